@@ -1,1 +1,9 @@
+from .built_in import BUILT_IN_OBJECTS as BUILT_IN_OBJECTS
 from .errors import InputError as InputError
+from .load import Measurement as Measurement
+from .load import load_solid as load_solid
+from .load import measure as measure
+from .options import MeshOptions as MeshOptions
+from .solid import ConvexPart as ConvexPart
+from .solid import Solid as Solid
+from .sources import find_meshes as find_meshes
