@@ -1,0 +1,109 @@
+"""The one writer of dataset cards: YAML metadata above a Markdown body.
+
+Anything that a user named (a file, a joint, a column) goes through `text`, `code` or `code_block`, so that it stays
+text on the Hub. `table` and `image` take Markdown.
+"""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+import yaml
+
+from graspgen.errors import InputError
+
+CARD_NAME = "README.md"
+
+_FRONT_MATTER = re.compile(r"\A\s*---[ \t]*\r?\n(.*?)^---[ \t]*(?:\r?\n|\Z)", re.DOTALL | re.MULTILINE)
+# An underscore between letters or digits is never emphasis, and names read better without a backslash there.
+_MARKUP = re.compile(r"[\\`*\[\]<>|~$&#!]|(?<![^\W_])_|_(?![^\W_])|\A[-+=]|(?<=\d)[.)](?= )|:(?=//)|(?<=www)\.|@")
+_SIZE_CATEGORIES = ("n<1K", "1K<n<10K", "10K<n<100K", "100K<n<1M", "1M<n<10M", "10M<n<100M", "100M<n<1B", "1B<n<10B")
+
+
+@dataclass(frozen=True)
+class Card:
+    """A dataset's README.md."""
+
+    metadata: Mapping[str, Any]
+    """Keys whose value is None or an empty list are left out."""
+    body: str
+
+    @classmethod
+    def parse(cls, content: str, source: str = CARD_NAME) -> "Card":
+        """Split a card's text; one without metadata is all body. `source` names the card in errors."""
+        front = _FRONT_MATTER.match(content)
+        if front is None:
+            return cls({}, content)
+        try:
+            metadata = yaml.safe_load(front[1]) or {}
+        except yaml.YAMLError as error:
+            raise InputError(f"{source}: the metadata between the '---' lines is not valid YAML ({error}).") from error
+        if not isinstance(metadata, dict):
+            raise InputError(f"{source}: the metadata between the '---' lines must be 'key: value' entries.")
+        return cls(metadata, content[front.end() :].lstrip("\r\n"))
+
+    @classmethod
+    def read(cls, folder: Path) -> "Card":
+        path = folder / CARD_NAME
+        return cls.parse(path.read_text(encoding="utf-8-sig"), str(path))
+
+    def render(self) -> str:
+        metadata = {key: value for key, value in self.metadata.items() if value is not None and value != []}
+        front = yaml.safe_dump(metadata, sort_keys=False, allow_unicode=True)
+        return f"---\n{front}---\n\n{self.body.strip()}\n"
+
+    def write(self, folder: Path) -> None:
+        (folder / CARD_NAME).write_text(self.render(), encoding="utf-8", newline="\n")
+
+
+def config_entry(split_files: Mapping[str, str | list[str]], name: str = "default") -> dict[str, Any]:
+    """One item of the `configs` metadata, from each non-empty split's glob or list of globs."""
+    return {"config_name": name, "data_files": [{"split": split, "path": path} for split, path in split_files.items()]}
+
+
+def size_category(rows: int) -> str:
+    """The Hub's `size_categories` value for a number of rows."""
+    return _SIZE_CATEGORIES[max(len(str(rows)) - 3, 0)]
+
+
+def text(value: object) -> str:
+    """Markdown that shows `value` literally, on one line, in a paragraph, a heading or a table cell."""
+    return _MARKUP.sub(lambda markup: "\\" + markup[0], " ".join(str(value).split()))
+
+
+def code(value: object) -> str:
+    """An inline code span that `value` can't close."""
+    line = " ".join(str(value).split())
+    ticks = _longer_than_any_backticks(line, 1)
+    return f"{ticks} {line} {ticks}" if "`" in line or not line else f"{ticks}{line}{ticks}"
+
+
+def code_block(source: str, language: str = "") -> str:
+    """A fenced block that `source` can't close."""
+    fence = _longer_than_any_backticks(source, 3)
+    return f"{fence}{language}\n{source.strip()}\n{fence}"
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    """A table of Markdown cells. Integers get thousands separators."""
+
+    def cell(value: object) -> str:
+        return f"{value:,}" if type(value) is int else re.sub(r"(?<!\\)\|", r"\\|", str(value))
+
+    return "\n".join(f"| {' | '.join(map(cell, row))} |" for row in (header, ["---"] * len(header), *rows))
+
+
+def image(description: str, relative_path: str) -> str:
+    return f"![{description}]({quote(relative_path)})"
+
+
+def blocks(*parts: str) -> str:
+    """Paragraphs, headings and tables as one body; empty parts are dropped."""
+    return "\n\n".join(part for part in parts if part)
+
+
+def _longer_than_any_backticks(content: str, at_least: int) -> str:
+    return "`" * max([at_least, *(len(run) + 1 for run in re.findall("`+", content))])
