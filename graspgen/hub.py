@@ -1,0 +1,141 @@
+"""The way back from the Hugging Face Hub: addresses, downloads, and one clear message for each fault."""
+
+import glob
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from graspgen.errors import InputError
+
+ADDRESS_FORM = "OWNER/NAME[:CONFIG][@REVISION]"
+_ADDRESS = re.compile(r"(?P<repo_id>\w[\w.-]*/\w[\w.-]*)(?::(?P<config>[^:@/\\]+))?(?:@(?P<revision>[^\s:]+))?")
+_LOG_IN = "Log in with `hf auth login`, or set HF_TOKEN"
+
+
+@dataclass(frozen=True)
+class Address:
+    """A dataset on the Hub. Without a configuration or a revision, its defaults apply."""
+
+    repo_id: str
+    config: str | None = None
+    revision: str | None = None
+
+    def __str__(self) -> str:
+        return (
+            self.repo_id + (f":{self.config}" if self.config else "") + (f"@{self.revision}" if self.revision else "")
+        )
+
+
+def parse_address(text: str) -> Address | None:
+    """The address that `text` spells, or None if it has another form."""
+    match = _ADDRESS.fullmatch(text)
+    return Address(**match.groupdict()) if match else None
+
+
+def resolve_set(location: str | Path) -> Path:
+    """The folder of a set. An existing local path wins; a Hub address is fetched into the client's cache."""
+    path = Path(location).expanduser()
+    if path.exists():
+        return path
+    address = parse_address(str(location))
+    if address is None:
+        raise InputError(f"{location} does not exist. Give a set's folder, or a Hub address: {ADDRESS_FORM}.")
+    with hub_errors(f"{location} (not a local path)"):
+        return _download_set(address)
+
+
+def choose_config(address: Address, configs: list[dict[str, Any]]) -> dict[str, Any]:
+    """The entry of a card's `configs` that `address` means, with the same default as `datasets`."""
+    by_name = {str(config["config_name"]): config for config in configs}
+    defaults = [name for name in by_name if len(by_name) == 1 or name == "default" or by_name[name].get("default")]
+    name = address.config or next(iter(defaults), None)
+    if name not in by_name:
+        problem = f"has no configuration {name!r}" if name else "has several configurations"
+        names = ", ".join(list(by_name)[:20]) + (f" and {len(by_name) - 20} more" if len(by_name) > 20 else "")
+        raise InputError(f"{address.repo_id} {problem}. Write {address.repo_id}:CONFIG with one of: {names}.")
+    return by_name[name]
+
+
+def _download_set(address: Address) -> Path:
+    from huggingface_hub import DatasetCard, HfApi
+
+    api = HfApi()
+    # One commit for all files, so that a publication in progress can't give us a mix.
+    commit = api.resolve_revision(address.repo_id, repo_type="dataset", revision=address.revision)
+
+    def download(*patterns: str) -> Path:
+        wanted = list(patterns)
+        return Path(api.snapshot_download(address.repo_id, repo_type="dataset", revision=commit, allow_patterns=wanted))
+
+    root = download("README.md", "manifest.json")
+    if (root / "manifest.json").exists() and address.config in (None, "default"):
+        return download("*")  # a set's folder, uploaded as it is by another tool
+    configs = DatasetCard.load(root / "README.md").data.get("configs") if (root / "README.md").exists() else None
+    if configs:
+        name = str(choose_config(address, configs)["config_name"])
+        if (download(f"{glob.escape(name)}/manifest.json") / name / "manifest.json").exists():
+            return download(f"{glob.escape(name)}/*") / name
+    raise InputError(f"{address} has no manifest.json, so it is not a set that `python -m pipelines.publish` wrote.")
+
+
+@contextmanager
+def hub_errors(subject: str | Address, advice: str = "") -> Iterator[None]:
+    """Turn what the Hub client raises, once its own retries are spent, into an InputError about `subject`."""
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:
+        explanation = _explain(error)
+        if explanation is None:
+            raise
+        raise InputError(f"{subject}: {explanation} {advice}".rstrip()) from error
+
+
+def _explain(error: BaseException | None) -> str | None:
+    """Cause and remedy of the first Hub fault in a chain of errors: the clients wrap them in several others."""
+    import httpx2
+    from huggingface_hub import errors
+
+    while error is not None:
+        if isinstance(error, errors.HfHubHTTPError):
+            return _explain_response(error)
+        if isinstance(error, errors.LocalTokenNotFoundError):
+            return f"you are not logged in to the Hub. {_LOG_IN}."
+        if isinstance(error, errors.OfflineModeIsEnabled):
+            return "this needs the Hub, and HF_HUB_OFFLINE is set. Unset it and run again."
+        if isinstance(error, httpx2.TransportError):
+            return f"the connection to the Hub failed ({error or type(error).__name__}). Check it and run again."
+        if isinstance(error, errors.HFValidationError):
+            return f"the Hub does not allow this name. {error}"
+        error = error.__cause__ or error.__context__
+    return None
+
+
+def _explain_response(error: Any) -> str:
+    from huggingface_hub import errors
+    from huggingface_hub.utils import parse_ratelimit_headers
+
+    status = error.response.status_code
+    said = " ".join(f"{status} {error.server_message or ''}".split()).rstrip(".")
+    if isinstance(error, errors.GatedRepoError):
+        return f"the dataset is gated. Ask for access on its page on the Hub. {_LOG_IN}, with that account."
+    if isinstance(error, errors.RepositoryNotFoundError):
+        return f"the Hub has no such dataset, or it is private. Check the name. {_LOG_IN}, to see a private one."
+    if isinstance(error, errors.RevisionNotFoundError):
+        return "the dataset has no such revision. Give one of its branches, tags or commits after the @."
+    if status == 401:
+        return f"the Hub did not accept your token ({said}). {_LOG_IN}."
+    if status == 403:
+        return f"your token lacks permission ({said}). Use one that may do this; publishing needs write access."
+    if status in (409, 412):
+        return f"someone else changed the repository in the meantime ({said}). Look at their change, then run again."
+    if status == 429:
+        limit = parse_ratelimit_headers(error.response.headers)
+        return f"the Hub's rate limit is reached. Run again {f'in {limit.reset_in_seconds} s' if limit else 'later'}."
+    if status >= 500:
+        return f"the Hub had a server error ({said}). Run again later."
+    return f"the Hub refused the request ({said})."
