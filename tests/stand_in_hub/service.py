@@ -22,6 +22,7 @@ from tests.stand_in_hub.transport import Response
 OWNER = "lab"
 WRITE_TOKEN, READ_TOKEN, STRANGER_TOKEN = "hf_write", "hf_read", "hf_stranger"
 ACCOUNTS = {WRITE_TOKEN: (OWNER, "write"), READ_TOKEN: (OWNER, "read"), STRANGER_TOKEN: ("visitor", "write")}
+LICENCES = ["apache-2.0", "bsd-3-clause", "cc-by-4.0", "cc-by-nc-4.0", "mit", "other"]  # a few of the Hub's
 MAX_FILES_PER_PREUPLOAD = 256
 MAX_LARGE_FILES_PER_COMMIT = 25_000
 MAX_COMMIT_BYTES = 1_000_000_000
@@ -192,8 +193,8 @@ class StandInHub:
 
     def _validate_card(self, request):
         licences = _card_data(request.json()["content"]).get("license", [])
-        wrong = [name for name in ([licences] if isinstance(licences, str) else licences) if name != name.lower()]
-        errors = [{"message": '"license" must be one of [apache-2.0, mit, cc-by-4.0, other]'} for _ in wrong]
+        wrong = [name for name in ([licences] if isinstance(licences, str) else licences) if name not in LICENCES]
+        errors = [{"message": f'"license" must be one of {LICENCES}'} for _ in wrong]
         return Response({"errors": errors, "warnings": []}, 400 if errors else 200)
 
     def _info(self, request, repo_id, revision="main"):

@@ -1,0 +1,1 @@
+"""Publish grasp sets and curated datasets to the Hugging Face Hub. Nothing else in graspgen uploads."""

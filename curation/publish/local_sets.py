@@ -1,0 +1,112 @@
+"""The sets under a folder, checked and named as configurations of one repository."""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import pyarrow.parquet as pq
+
+from curation.publish.leaks import refuse_leaks
+from curation.publish.patterns import as_list, matching, split_patterns
+from graspgen.cards import Card, config_entry
+from graspgen.errors import InputError
+from graspgen.manifest import MANIFEST, Manifest, file_entry, read_manifest, verify_files
+
+MAX_FILES_PER_SET = 10_000  # the Hub's limit for one folder, and well within its 25,000 for one commit
+_NOT_IN_A_NAME = re.compile(r"[^\w.-]+|\.\.+|^[.-]|^__")
+
+
+@dataclass(frozen=True)
+class LocalSet:
+    """A finished set. It goes up unchanged, into the repository's folder `name`."""
+
+    name: str
+    folder: Path
+    manifest: Manifest
+    card: Card
+
+    @cached_property
+    def files(self) -> dict[str, dict[str, Any]]:
+        """Hash and size by path in the repository."""
+        entries = self.manifest["files"] | {MANIFEST: file_entry(self.folder / MANIFEST)}
+        return {f"{self.name}/{path}": entry for path, entry in sorted(entries.items())}
+
+    @cached_property
+    def config(self) -> dict[str, Any]:
+        """Its entry in the repository card's `configs`."""
+        splits = split_patterns(self.card.metadata["configs"][0] | {"data_dir": self.name})
+        return config_entry(
+            {split: globs[0] if len(globs) == 1 else globs for split, globs in splits.items()}, self.name
+        )
+
+    @cached_property
+    def rows(self) -> dict[str, int]:
+        return {
+            split: sum(pq.read_metadata(self.local_path(path)).num_rows for path in matching(globs, list(self.files)))
+            for split, globs in split_patterns(self.config).items()
+        }
+
+    @property
+    def licences(self) -> list[str]:
+        """Those inherited from a source. graspgen never chooses one."""
+        return [str(name) for name in as_list(self.card.metadata.get("license"))]
+
+    def local_path(self, path_in_repo: str) -> Path:
+        return self.folder / path_in_repo.removeprefix(f"{self.name}/")
+
+
+def find_sets(folder: Path, name: str | None = None) -> list[LocalSet]:
+    """`folder` itself if it is a set, or else the sets directly in it. All are whole, unaltered and free of leaks."""
+    if not folder.is_dir():
+        raise InputError(f"{folder} is not a folder. Give a grasp set, a folder of sets or a curated dataset.")
+    folders = [folder] if (folder / MANIFEST).exists() else _subfolders_with_data(folder)
+    if name is not None and len(folders) > 1:
+        raise InputError(f"--config names one set, and {folder} holds {len(folders)}. Give one set's folder.")
+    if name is not None and (not name or _NOT_IN_A_NAME.search(name)):
+        raise InputError(f"--config {name!r} can't name a folder. Start with a letter; use letters, digits, - and _.")
+    sets: dict[str, LocalSet] = {}
+    for local in (_open_set(path, name) for path in folders):
+        # Names that differ only in case would share one folder in a cache on macOS.
+        other = sets.setdefault(local.name.lower(), local)
+        if other is not local:
+            raise InputError(
+                f"{other.folder} and {local.folder} would both be the configuration {local.name!r}. "
+                "Publish one of them by itself, with --config NAME."
+            )
+    return list(sets.values())
+
+
+def _subfolders_with_data(folder: Path) -> list[Path]:
+    """Hidden folders are builds in progress. One with shards and no manifest is listed, and so refused."""
+    visible = [path for path in sorted(folder.iterdir()) if path.is_dir() and not path.name.startswith(".")]
+    if not any((path / MANIFEST).exists() for path in visible):
+        raise InputError(
+            f"{folder} holds no finished set: neither it nor a folder in it has a {MANIFEST}. "
+            "Give what build_grasps or curate wrote, and run that command again if it was interrupted."
+        )
+    return [path for path in visible if (path / MANIFEST).exists() or any(path.glob("*.parquet"))]
+
+
+def _open_set(folder: Path, name: str | None) -> LocalSet:
+    manifest = read_manifest(folder)
+    if len(manifest["files"]) >= MAX_FILES_PER_SET:
+        raise InputError(
+            f"{folder} has {len(manifest['files']):,} files, and one set must have under {MAX_FILES_PER_SET:,} "
+            "to go up in one commit. Make several smaller sets."
+        )
+    verify_files(folder, manifest)
+    refuse_leaks(folder, [MANIFEST, *manifest["files"]])
+    card = Card.read(folder)
+    if not any(config.get("data_files") for config in as_list(card.metadata.get("configs"))):
+        raise InputError(f"{folder} has no rows to publish: its card lists no data files.")
+    local = LocalSet(name or _default_name(manifest), folder, manifest, card)
+    _ = local.files  # the manifest's own hash, taken while it is known to describe these files
+    return local
+
+
+def _default_name(manifest: Manifest) -> str:
+    if manifest["kind"] != "grasp_set":
+        return "default"
+    return _NOT_IN_A_NAME.sub("_", f"{manifest['hand']['name']}-{manifest['object']['name']}").lstrip("_")

@@ -1,0 +1,19 @@
+"""What a user chooses about a publication."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, kw_only=True)
+class PublishOptions:
+    public: bool = False
+    """Make a new repository public. An existing one keeps its visibility."""
+    dry_run: bool = False
+    """Print the files, deletions and card, and change nothing."""
+    license: str | None = None
+    """The Hub's identifier of your licence, such as cc-by-4.0. A curated set keeps its source's."""
+    config: str | None = None
+    """Name of a single set's configuration. By default HAND-OBJECT, or `default` for a curated dataset."""
+    replace: bool = False
+    """Replace data that graspgen didn't write, after tagging the old revision."""
+    create_pr: bool = False
+    """Open a pull request, and leave the main branch as it is."""

@@ -1,0 +1,118 @@
+"""The repository's card: the owner's own, plus an index of configurations and one set's card in full."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+from urllib.parse import quote
+
+from curation.publish.card_parts import edit_prose, find_part, with_part
+from curation.publish.local_sets import LocalSet
+from curation.publish.patterns import Config, as_list
+from graspgen.cards import CARD_NAME, Card, blocks, code_block, table, text
+from graspgen.errors import InputError
+
+_LISTS_TO_MERGE = ("tags", "task_categories", "source_datasets")
+_KEPT_IF_PRESENT = ("license_name", "license_link")
+_INDEX_ROW = re.compile(r"^\| \[`([^`]+)`\]\(.*", re.MULTILINE)
+_RELATIVE_LINK = re.compile(r"(?<!\\)\]\((?![a-z]+:|[#/])")
+
+
+def configs_of(card: Card) -> dict[str, Config]:
+    configs = as_list(card.metadata.get("configs"))
+    if not all(isinstance(config, dict) and "config_name" in config for config in configs):
+        raise InputError("In the repository's card, an entry of `configs` has no config_name. Mend it on the Hub.")
+    return {str(config["config_name"]): config for config in configs}
+
+
+def with_sets(card: Card, repo_id: str, sets: Sequence[LocalSet]) -> Card:
+    """The card once these sets are in the repository."""
+    configs = configs_of(card)
+    for local in sets:
+        configs[local.name] = local.config | ({"default": True} if configs.get(local.name, {}).get("default") else {})
+    metadata = _merge_metadata(dict(card.metadata), sets) | {"configs": list(configs.values())}
+
+    shown = find_part(card.body, "details")
+    featured = shown.subject if shown and shown.subject in configs else sets[0].name
+    body = card.body or f"# {text(repo_id.partition('/')[2])}"
+    body = with_part(body, "index", repo_id, _index(body, repo_id, featured, sets, configs))
+    for local in sets:
+        if local.name == featured:
+            body = with_part(body, "details", featured, _details(local))
+    return Card(metadata, body)
+
+
+def keep_default(card: Card, sets: Sequence[LocalSet]) -> Card:
+    """A lone configuration loads without its name. Keep that working when others join it."""
+    configs = configs_of(card)
+    names = {local.name for local in sets}
+    if "default" in names - configs.keys():  # that name wins in `datasets`, which refuses two defaults
+        marked = [{key: value for key, value in config.items() if key != "default"} for config in configs.values()]
+    elif len(configs) == 1 and names - configs.keys():
+        marked = [{**config, "default": True} for config in configs.values()]
+    else:
+        return card
+    return Card({**card.metadata, "configs": marked}, card.body)
+
+
+def with_licence(card: Card, sets: Sequence[LocalSet], chosen: str | None) -> Card:
+    """The sets' inherited licences and the user's choice. Those of data that stays in the repository stay too."""
+    chosen = chosen.lower() if chosen else None
+    if chosen and all(local.licences for local in sets) and not any(chosen in local.licences for local in sets):
+        raise InputError(
+            f"--license {chosen}: {sets[0].folder} inherits the licence {', '.join(sets[0].licences)} from its source. "
+            "Leave the option out."
+        )
+    licences = [name for local in sets for name in local.licences] + as_list(chosen)
+    if not licences or configs_of(card).keys() - {local.name for local in sets}:
+        licences = as_list(card.metadata.get("license")) + licences
+    licences = list(dict.fromkeys(licences))
+    if licences == as_list(card.metadata.get("license")):
+        return card
+    return Card({**card.metadata, "license": licences[0] if len(licences) == 1 else licences}, card.body)
+
+
+def _merge_metadata(metadata: dict[str, Any], sets: Sequence[LocalSet]) -> dict[str, Any]:
+    for local in sets:
+        for key in _LISTS_TO_MERGE:
+            metadata[key] = list(dict.fromkeys(as_list(metadata.get(key)) + as_list(local.card.metadata.get(key))))
+        for key in _KEPT_IF_PRESENT:
+            metadata[key] = metadata.get(key) or local.card.metadata.get(key)
+    # `datasets` checks downloads against the sizes in dataset_info, so those of replaced data must go.
+    names = {local.name for local in sets}
+    infos = as_list(metadata.get("dataset_info"))
+    if any(info.get("config_name", "default") in names for info in infos):
+        metadata["dataset_info"] = [info for info in infos if info.get("config_name", "default") not in names]
+    return metadata
+
+
+def _index(body: str, repo_id: str, featured: str, sets: Sequence[LocalSet], configs: dict[str, Config]) -> str:
+    old = find_part(body, "index")
+    rows = {match[1]: match[0] for match in _INDEX_ROW.finditer(old.content if old else "") if match[1] in configs}
+    rows |= {local.name: _index_row(local) for local in sets}
+    snippet = f'from datasets import load_dataset\n\ndataset = load_dataset("{repo_id}", "{featured}")'
+    return blocks(
+        code_block(snippet, "python"),
+        f"With graspgen, give `{repo_id}:{featured}` wherever a command takes a set or a source.",
+        "\n".join([table(["Configuration", "Rows", "Contents"], []), *(rows[name] for name in sorted(rows))]),
+        "Each configuration is a folder with its own card, which the table links to.",
+    )
+
+
+def _index_row(local: LocalSet) -> str:
+    rows = ", ".join(f"{count:,} {text(split)}" for split, count in local.rows.items())
+    held = local.manifest.get("share_held")
+    contents = [
+        "curated" if "curation" in local.manifest else "",
+        "grasps" if local.manifest["kind"] == "grasp_set" else "poses",
+        f"({held:.1%} of those tested held)" if isinstance(held, float) else "",
+    ]
+    return f"| [`{local.name}`]({quote(local.name)}/{CARD_NAME}) | {rows} | {' '.join(filter(None, contents))} |"
+
+
+def _details(local: LocalSet) -> str:
+    """The set's own card, one heading level down, with its links leading into its folder."""
+
+    def move(paragraph: str) -> str:
+        return _RELATIVE_LINK.sub(f"]({quote(local.name)}/", re.sub(r"\A#", "##", paragraph))
+
+    return edit_prose(local.card.body.strip(), move)

@@ -1,0 +1,45 @@
+"""Sets of a few rows, laid out as the real ones, for tests that need many of them."""
+
+import shutil
+
+import datasets
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from graspgen.cards import Card, blocks, config_entry, image
+from graspgen.manifest import write_manifest
+
+REPO = "lab/grasps"
+
+
+def grasp_set(parent, name="cube", shards=2, first=0, extra_files=None):
+    """`parent/leap-NAME`, whose train rows are first, first + 1, ..., one to a shard."""
+    folder = parent / f"leap-{name}"
+    files = {"scene.xml": "<mujoco/>", "preview.png": "picture", **(extra_files or {})}
+    fields = {"hand": {"name": "leap"}, "object": {"name": name}, "share_held": 0.97}
+    return _write(folder, "grasp_set", range(first, first + shards), files, {"tags": ["grasping"]}, fields)
+
+
+def curated_set(folder, **metadata):
+    return _write(folder, "curated_set", [7], {}, metadata, {"curation": {}})
+
+
+def train_rows(config=None, **options):
+    return [row["value"] for row in datasets.load_dataset(REPO, config, split="train", streaming=True, **options)]
+
+
+def remote_card(hub, revision="main"):
+    return Card.parse(hub.repos[REPO].files(revision)["README.md"].decode())
+
+
+def _write(folder, kind, values, files, metadata, fields):
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir(parents=True)
+    for index, value in enumerate(values):
+        pq.write_table(pa.table({"value": [value]}), folder / f"train-{index:05}.parquet")
+    for name, content in files.items():
+        (folder / name).write_text(content)
+    body = blocks("# A set", image("Preview", "preview.png"), f"It has {len(values)} rows.")
+    Card({**metadata, "configs": [config_entry({"train": "train-*.parquet"})]}, body).write(folder)
+    write_manifest(folder, kind, fields)
+    return folder
