@@ -1,0 +1,11 @@
+from .anatomy import Finger as Finger
+from .coordinates import Coordinates as Coordinates
+from .couplings import Coupling as Coupling
+from .couplings import Mimic as Mimic
+from .couplings import Tendon as Tendon
+from .hand import Hand as Hand
+from .load import load_hand as load_hand
+from .naming import JointMatch as JointMatch
+from .naming import match_joints as match_joints
+from .servos import Servos as Servos
+from .sources import BUILT_IN_HANDS as BUILT_IN_HANDS

@@ -1,0 +1,120 @@
+"""Finding the hand in a model, and its palm and fingers, from the shape of the joint tree alone."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import mujoco
+import numpy as np
+
+from graspgen.errors import InputError
+
+
+@dataclass(frozen=True)
+class Finger:
+    name: str
+    bodies: tuple[int, ...]
+    """The bodies that only this finger owns, base to tip, welded children included."""
+    tip_bodies: tuple[int, ...]
+    """Those welded to its last moving link."""
+
+
+def lineage(model: mujoco.MjModel, body: int) -> list[int]:
+    """The bodies from the world down to `body`, both included."""
+    return [*lineage(model, model.body_parentid[body]), int(body)] if body else [0]
+
+
+def subtree(model: mujoco.MjModel, root: int) -> list[int]:
+    """`root` and everything that it carries, parents first."""
+    return [body for body in range(model.nbody) if root in lineage(model, body)]
+
+
+def solid_geoms(model: mujoco.MjModel) -> np.ndarray:
+    """(ngeom,) whether each geom is a collision shape with a volume."""
+    colliding = (model.geom_contype | model.geom_conaffinity).astype(bool)
+    colliding[np.concatenate([model.pair_geom1, model.pair_geom2])] = True
+    return colliding & ~np.isin(model.geom_type, (int(mujoco.mjtGeom.mjGEOM_PLANE), int(mujoco.mjtGeom.mjGEOM_HFIELD)))
+
+
+def find_root(model: mujoco.MjModel) -> int:
+    """The body that the hand hangs from, without the scene around it or the joints that carry it about.
+
+    It is the world itself where the palm was fused into it, as in MJCF saved from a URDF.
+    """
+    tips = _end_links(model, 0)
+    trees = model.body_rootid[tips].tolist()
+    if len(tips) < 2:
+        raise InputError(
+            f"found {len(tips)} jointed fingers with collision shapes, and a hand needs at least 2. "
+            "Check that the file is a hand and that its links have collision geometry."
+        )
+    top = max(trees, key=trees.count)
+    if trees.count(top) == 1:
+        return 0
+    root, solid = top, model.geom_bodyid[solid_geoms(model)]
+    for body in lineage(model, _common_ancestor(model, _end_links(model, top)))[1:]:
+        root = body if model.body_jntnum[body] else root
+        if body in solid:
+            break
+    return root
+
+
+def hand_bodies(model: mujoco.MjModel, root: int) -> list[int]:
+    """The hand's bodies, root first."""
+    if root:
+        return subtree(model, root)
+    fingers = model.body_rootid[_end_links(model, 0)]
+    return [0, *np.flatnonzero(np.isin(model.body_rootid, fingers)).tolist()]
+
+
+def find_fingers(model: mujoco.MjModel, tips: Mapping[str, int]) -> tuple[Finger, ...]:
+    """One finger for each named tip body or, if none is named, for each branch of the joint tree."""
+    ends = [int(model.body_weldid[tip]) for tip in tips.values()] or _end_links(model, 0)
+    if len(set(ends)) < max(len(ends), 2) or 0 in ends:
+        raise InputError("a hand needs at least 2 fingers, each ending in a moving link of its own.")
+    chains = [set(model.body_weldid[lineage(model, end)].tolist()) for end in ends]
+    owned = [chain.difference(*(other for other in chains if other is not chain)) for chain in chains]
+    if not all(owned):
+        raise InputError("one fingertip carries another. Name each finger by its last link.")
+    names = list(tips) or _finger_names(model, owned)
+    welded_to = lambda links: tuple(np.flatnonzero(np.isin(model.body_weldid, list(links))).tolist())  # noqa: E731
+    return tuple(
+        Finger(name, welded_to(links), welded_to([end])) for name, links, end in zip(names, owned, ends, strict=True)
+    )
+
+
+def find_palm(model: mujoco.MjModel, fingers: tuple[Finger, ...]) -> int:
+    """The last body that carries every finger, or the largest one welded to it if it has no shape of its own."""
+    fork = _common_ancestor(model, [finger.tip_bodies[0] for finger in fingers])
+    welded = model.body_weldid[model.geom_bodyid] == model.body_weldid[fork]
+    if model.body_geomnum[fork] or not welded.any():
+        return fork
+    return int(np.bincount(model.geom_bodyid, welded * model.geom_rbound**3).argmax())
+
+
+def wrist_joints(model: mujoco.MjModel, palm: int) -> list[int]:
+    return np.flatnonzero(np.isin(model.jnt_bodyid, lineage(model, palm))).tolist()
+
+
+def _end_links(model: mujoco.MjModel, root: int) -> list[int]:
+    """The jointed links under `root` that have a shape and carry no other such link. A free object is not one."""
+    jointed = model.jnt_bodyid[model.jnt_type != mujoco.mjtJoint.mjJNT_FREE]
+    links = set(np.intersect1d(model.body_weldid[model.geom_bodyid[solid_geoms(model)]], jointed).tolist())
+    carriers = {body for link in links for body in lineage(model, link)[:-1]}
+    return sorted(link for link in links - carriers if root in lineage(model, link))
+
+
+def _common_ancestor(model: mujoco.MjModel, bodies: list[int]) -> int:
+    return max(set.intersection(*(set(lineage(model, body)) for body in bodies)))
+
+
+def _finger_names(model: mujoco.MjModel, links: list[set[int]]) -> list[str]:
+    """What each finger's link names share beyond what all share ("ff" of "rh_ffdistal"), or else numbers."""
+    body_names = [[model.body(link).name for link in own] for own in links]
+    stems = [os.path.commonprefix(names) for names in body_names]
+    shared = os.path.commonprefix(stems)
+    cut = max(shared.rfind(separator) for separator in "_:/") + 1
+    names = [stem[cut:].strip("_:/.- ") for stem in stems]
+    if all(names) and len(set(names)) == len(names):
+        return [f"finger_{name}" if name.isdigit() else name for name in names]
+    return [f"finger_{number + 1}" for number in range(len(links))]

@@ -1,0 +1,121 @@
+"""The free coordinates of a hand: the poses that its couplings let it reach, as a polytope."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import mujoco
+import numpy as np
+
+from graspgen.errors import InputError
+from graspgen.hands.couplings import Coupling, Mimic, Tendon
+
+# Keeps a pose on a coupling's limit within it after rounding to float32.
+_ROUNDING_RAD = 1e-5
+
+
+@dataclass(frozen=True, eq=False)
+class Coordinates:
+    """q = basis @ z + offset, for lower <= z <= upper and limit_matrix @ z <= limit_bound."""
+
+    basis: np.ndarray
+    offset: np.ndarray
+    lower: np.ndarray
+    upper: np.ndarray
+    limit_matrix: np.ndarray
+    limit_bound: np.ndarray
+    joints: np.ndarray
+    """(nz,): the driving joint whose angle each z is, so that z = q[joints]."""
+
+    def joint_positions(self, z: np.ndarray) -> np.ndarray:
+        """(..., nz) to (..., nq)."""
+        return z @ self.basis.T + self.offset
+
+    def sample(self, rng: np.random.Generator, count: int) -> np.ndarray:
+        """(count, nz) uniform draws within every limit. Self-collisions are not checked."""
+        z = rng.uniform(self.lower, self.upper, (count, len(self.lower)))
+        # Hit-and-run along the axes: unlike rejection, it also ends when a tendon leaves only a thin slab.
+        tied = np.flatnonzero(self.limit_matrix.any(axis=0))
+        for _ in range(12):
+            for axis in tied:
+                column = self.limit_matrix[:, axis]
+                room = self.limit_bound - z @ self.limit_matrix.T
+                high = (z[:, [axis]] + room[:, column > 0] / column[column > 0]).min(axis=1, initial=self.upper[axis])
+                low = (z[:, [axis]] + room[:, column < 0] / column[column < 0]).max(axis=1, initial=self.lower[axis])
+                drawn = low + rng.random(count) * (high - low)
+                z[:, axis] = drawn.clip(self.lower[axis], self.upper[axis])
+        return z
+
+
+def joint_ranges(model: mujoco.MjModel) -> np.ndarray:
+    """(njnt, 2). A joint without limits gets one turn."""
+    return np.where(model.jnt_limited[:, None], model.jnt_range, (-np.pi, np.pi))
+
+
+def linkage(names: Sequence[str], mimics: Sequence[Mimic], driven: np.ndarray) -> tuple[np.ndarray, ...]:
+    """For each joint its leader, gain and offset: q = gain * q[leader] + offset.
+
+    A group of linked joints is led by the one that is `driven` (njnt,), else by the one that follows none.
+    """
+    leader, gain, offset = np.arange(len(names)), np.ones(len(names)), np.zeros(len(names))
+    for mimic in mimics:
+        follower, driver = names.index(mimic.follower), names.index(mimic.driver)
+        slope = mimic.gain * gain[driver] / gain[follower]
+        shift = (mimic.gain * offset[driver] + mimic.offset - offset[follower]) / gain[follower]
+        old, new = leader[follower], leader[driver]
+        if old == new:
+            if not np.allclose((slope, shift), (1, 0), atol=1e-4):
+                raise InputError(f"the coupling {mimic} contradicts the others on these joints. Remove one.")
+            continue
+        if driven[old] and not driven[new]:
+            old, new, slope, shift = new, old, 1 / slope, -shift / slope
+        group = leader == old
+        offset[group] += gain[group] * shift
+        gain[group] *= slope
+        leader[group] = new
+    return leader, gain, offset
+
+
+def find_coordinates(
+    model: mujoco.MjModel, couplings: Sequence[Coupling], fixed: Mapping[str, float], moment: np.ndarray
+) -> Coordinates:
+    """Coordinates that satisfy the couplings, every joint's limits and the actuators' control ranges."""
+    names = [model.joint(joint).name for joint in range(model.njnt)]
+    leader, gain, offset = linkage(names, [c for c in couplings if isinstance(c, Mimic)], moment.any(axis=0))
+    basis = np.zeros((model.njnt, model.njnt))
+    basis[np.arange(model.njnt), leader] = gain
+    for name, value in fixed.items():
+        joint = names.index(name)
+        offset = offset + basis[:, leader[joint]] * (value - offset[joint]) / gain[joint]
+        basis[:, leader[joint]] = 0
+    joints = np.flatnonzero(basis.any(axis=0))
+    basis = basis[:, joints]
+
+    limits = [(row, *span) for row, span in zip(np.eye(model.njnt), joint_ranges(model), strict=True)]
+    limits += [(moment[i], *model.actuator_ctrlrange[i]) for i in np.flatnonzero(model.actuator_ctrllimited)]
+    for tendon in couplings:
+        limits += _tendon_limits(tendon, names) if isinstance(tendon, Tendon) else []
+    rows = np.array([sign * row for row, _, _ in limits for sign in (-1, 1)])
+    bounds = np.array([bound for _, low, high in limits for bound in (-low, high)]) - rows @ offset
+    rows = rows @ basis
+
+    alone = np.count_nonzero(rows, axis=1) == 1
+    with np.errstate(divide="ignore", invalid="ignore"):
+        ends = bounds[alone, None] / rows[alone]
+    lower = np.where(rows[alone] < 0, ends, -np.inf).max(axis=0, initial=-np.inf)
+    upper = np.where(rows[alone] > 0, ends, np.inf).min(axis=0, initial=np.inf)
+    for joint in joints[lower > upper]:
+        raise InputError(
+            f"joint {names[joint]} has no angle within its own limits, its followers' and its actuator's. "
+            "Check their ranges and the couplings' signs."
+        )
+    largest = np.maximum(rows * lower, rows * upper).sum(axis=1)
+    binding = (np.count_nonzero(rows, axis=1) > 1) & (largest > bounds + 1e-3 * np.abs(rows).max(axis=1, initial=0))
+    return Coordinates(basis, offset, lower, upper, rows[binding], bounds[binding], joints)
+
+
+def _tendon_limits(tendon: Tendon, names: list[str]) -> list[tuple[np.ndarray, float, float]]:
+    """Each limit as (row, low, high), meaning low <= row @ q <= high."""
+    joints = np.eye(len(names))[[names.index(name) for name in tendon.joints]]
+    limits = [(np.array(tendon.coefficients) @ joints, *tendon.length_range)] if tendon.length_range else []
+    split = np.inf if tendon.max_split_rad is None else tendon.max_split_rad - _ROUNDING_RAD
+    return [*limits, (joints[0] - joints[-1], -split if tendon.order_tolerance_rad is None else 0.0, split)]

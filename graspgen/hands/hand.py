@@ -1,0 +1,73 @@
+"""The one description of a hand that the rest of the project works from."""
+
+from dataclasses import dataclass
+
+import mujoco
+import numpy as np
+
+from graspgen.hands.anatomy import Finger
+from graspgen.hands.coordinates import Coordinates
+from graspgen.hands.couplings import Coupling
+from graspgen.hands.overlaps import adjacent_pairs
+from graspgen.hands.servos import Servos
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Hand:
+    """A compiled hand and what was derived from it. Every id refers to `model`, whose qpos follows `joint_names`."""
+
+    name: str
+    source_sha256: str
+    """Hash of the hand as it is simulated and searched: its meshes and profile count, its file's path doesn't."""
+    xml: str
+    model: mujoco.MjModel
+    joint_names: tuple[str, ...]
+    actuator_names: tuple[str, ...]
+    couplings: tuple[Coupling, ...]
+    coordinates: Coordinates
+    servos: Servos
+    palm: int
+    fingers: tuple[Finger, ...]
+    pad_normals: np.ndarray
+    """(nbody, 3): the side that grasps, in each body's own frame; zero for a body that should not touch."""
+    reach_m: float
+    """A typical finger's length."""
+    workspace_m: np.ndarray | None = None
+    """(2, 3): corners of the box of object positions, where a profile gives it."""
+    notes: tuple[str, ...] = ()
+    """What was changed or assumed on reading the source."""
+
+    @property
+    def object_size_m(self) -> tuple[float, float]:
+        """The range of an object's longest side that makes sense for this hand."""
+        return 0.08 * self.reach_m, 4.0 * self.reach_m
+
+    def spec(self) -> mujoco.MjSpec:
+        """A fresh, self-contained copy, in which any contact is a real self-collision."""
+        return mujoco.MjSpec.from_string(self.xml)
+
+    def describe(self) -> str:
+        """What was found, in a few lines."""
+        model, coordinates = self.model, self.coordinates
+        still = [name for name, row in zip(self.joint_names, coordinates.basis, strict=True) if not row.any()]
+        tips = [f"{finger.name} (tip {model.body(finger.tip_bodies[0]).name})" for finger in self.fingers]
+        weakest, strongest = self.servos.max_force.min(), self.servos.max_force.max()
+        lines = {
+            "palm": f"{model.body(self.palm).name}, facing {np.round(self.pad_normals[self.palm], 2) + 0.0}",
+            "fingers": f"{', '.join(tips)}; about {1e3 * self.reach_m:.0f} mm long",
+            "fixed": ", ".join(still),
+            "couplings": "; ".join(map(str, self.couplings)) or "none declared",
+            "strength": " to ".join(dict.fromkeys(f"{force:.2g}" for force in (weakest, strongest))) + " N·m",
+            "may overlap": "; ".join(["adjacent links", *(" and ".join(pair) for pair in self._distant_overlaps())]),
+            "notes": "; ".join(self.notes),
+        }
+        heading = f"{self.name}: {model.njnt} joints, {model.nu} actuators, {model.ngeom} collision shapes"
+        return "\n".join([heading, *(f"  {label:12} {text}" for label, text in lines.items() if text)])
+
+    def _distant_overlaps(self) -> list[tuple[str, str]]:
+        model = self.model
+        pairs = [divmod(int(signature), 1 << 16) for signature in model.exclude_signature]
+        return [(model.body(a).name, model.body(b).name) for a, b in pairs if (a, b) not in adjacent_pairs(model)]
+
+    def __repr__(self) -> str:
+        return f"Hand({self.name!r}, {len(self.fingers)} fingers, {len(self.joint_names)} joints)"

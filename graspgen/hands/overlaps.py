@@ -1,0 +1,36 @@
+"""The pairs of links whose overlap is not a self-collision."""
+
+from collections import Counter
+from itertools import combinations
+
+import mujoco
+import numpy as np
+
+from graspgen.hands.anatomy import lineage
+from graspgen.hands.coordinates import Coordinates
+
+_POSES = 200
+_NEARLY_ALWAYS = 0.9
+
+
+def adjacent_pairs(model: mujoco.MjModel) -> set[tuple[int, int]]:
+    """Bodies with shapes whose links have a joint between them and no other shape."""
+    shaped = np.unique(model.geom_bodyid).tolist()
+    link = model.body_weldid.tolist()
+    shaped_links = {link[body] for body in shaped}
+    carrier = {
+        own: max((link[body] for body in lineage(model, own) if link[body] in shaped_links - {own}), default=None)
+        for own in shaped_links
+    }
+    return {(a, b) for a, b in combinations(shaped, 2) if link[a] == carrier[link[b]] or link[b] == carrier[link[a]]}
+
+
+def always_overlapping(model: mujoco.MjModel, coordinates: Coordinates) -> set[tuple[int, int]]:
+    """Bodies that overlap in nearly every pose: a defect of the model, which no pose could avoid."""
+    data, counts = mujoco.MjData(model), Counter[tuple[int, int]]()
+    for qpos in coordinates.joint_positions(coordinates.sample(np.random.default_rng(0), _POSES)):
+        data.qpos[:] = qpos
+        mujoco.mj_kinematics(model, data)
+        mujoco.mj_collision(model, data)
+        counts.update({(min(a, b), max(a, b)) for a, b in model.geom_bodyid[data.contact.geom].tolist()})
+    return {pair for pair, count in counts.items() if count >= _NEARLY_ALWAYS * _POSES}
