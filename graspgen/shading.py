@@ -6,13 +6,15 @@ import mujoco
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from PIL import Image
+from scipy.ndimage import uniform_filter
 
-from graspgen.camera import Camera, Hits, geom_corners, pixel_centres
+from graspgen.camera import Camera, Hits, pixel_centres
 
 # Lights move with the camera: directions in its frame.
 _KEY_LIGHT = np.array([-0.45, 0.65, 0.61])
 _FILL_LIGHT = np.array([0.80, -0.10, 0.59])
 _HIGHLIGHT = np.array([-0.25, 0.36, 0.90])
+_LIGHT_DISTANCE_M = 10.0
 _EDGE_OFFSETS_PX = np.array([[-0.125, -0.375], [0.375, -0.125], [0.125, 0.375], [-0.375, 0.125]])
 
 
@@ -22,7 +24,7 @@ class Look:
     antialias: bool = True
     """Four more rays through each pixel on an edge."""
     shadows: bool = False
-    """Costs one more depth picture, taken from the key light."""
+    """Cast shadows and darker creases, for a second ray a pixel."""
 
 
 def picture(
@@ -30,19 +32,22 @@ def picture(
     data: mujoco.MjData,
     camera: Camera,
     geom_rgb: ArrayLike | None = None,
-    look: Look = Look(),  # noqa: B008
+    look: Look = Look(),
 ) -> Image.Image:
     """An RGB picture of the scene. `geom_rgb` (ngeom, 3), from 0 to 1, replaces the model's own colours."""
     colours = np.asarray(model_colours(model) if geom_rgb is None else geom_rgb, np.float32)
-    shadow_map = _ShadowMap(model, data, camera) if look.shadows else None
     background = np.array(look.background_rgb, np.float32)
+
+    key_light = camera.camera_to_world @ _KEY_LIGHT
 
     def shade(hits: Hits, pixels: NDArray[np.float64]) -> NDArray[np.float32]:
         met = np.flatnonzero(hits.geom >= 0)
         normals = hits.normal[met]
-        lit: ArrayLike = 1.0
-        if shadow_map is not None:
-            lit = shadow_map.lit(camera.pos_m + camera.rays(pixels[met]) * hits.depth_m[met, None], normals)
+        lit = normals @ key_light > 0
+        if look.shadows and lit.any():
+            points_m = camera.pos_m + camera.rays(pixels[met[lit]]) * hits.depth_m[met[lit], None]
+            light = Camera.looking_at(camera.pos_m, camera.pos_m + _LIGHT_DISTANCE_M * key_light, 1, 1)
+            lit[lit] = _unshadowed(model, data, light, points_m)
         rgb = np.tile(background, (len(pixels), 1))
         rgb[met] = _light(colours[hits.geom[met]], normals @ camera.camera_to_world, lit)
         return rgb
@@ -54,6 +59,8 @@ def picture(
         edges = _edges(rgb)
         pixels = (centres[edges.ravel(), None] + _EDGE_OFFSETS_PX).reshape(-1, 2)
         rgb[edges] = (rgb[edges] + shade(camera.cast(model, data, pixels), pixels).reshape(-1, 4, 3).sum(axis=1)) / 5
+    if look.shadows:
+        rgb *= _openness(seen, camera)[..., None]
     return Image.fromarray((rgb * 255 + 0.5).astype(np.uint8))
 
 
@@ -65,11 +72,11 @@ def model_colours(model: mujoco.MjModel) -> NDArray[np.float32]:
     return colours
 
 
-def _light(colours: NDArray[np.float32], normals: NDArray[np.float64], lit: ArrayLike) -> NDArray[np.float32]:
-    """Shade colours (N, 3) by normals (N, 3) in the camera frame; `lit` is the share of the key light that arrives."""
+def _light(colours: NDArray[np.float32], normals: NDArray[np.float64], lit: np.ndarray) -> NDArray[np.float32]:
+    """Shade colours (N, 3) by normals (N, 3) in the camera frame; `lit` is where the key light arrives."""
     key, fill, highlight = np.maximum(np.array([_KEY_LIGHT, _FILL_LIGHT, _HIGHLIGHT]) @ normals.T, 0).astype(np.float32)
-    sky = 0.24 + 0.10 * normals[:, 1] + 0.10 * normals[:, 2]
-    brightness = np.sqrt(np.maximum(sky + 0.70 * key * lit + 0.16 * fill, 0), dtype=np.float32)  # roughly sRGB's gamma
+    sky = 0.33 + 0.14 * normals[:, 1] + 0.12 * normals[:, 2]
+    brightness = np.sqrt(sky + 0.56 * key * lit + 0.16 * fill, dtype=np.float32)  # roughly sRGB's gamma
     gloss = (0.14 * highlight**24 * lit).astype(np.float32)
     return np.minimum(colours * brightness[:, None] + gloss[:, None], 1)
 
@@ -86,23 +93,22 @@ def _edges(rgb: NDArray[np.float32]) -> NDArray[np.bool_]:
     return edges
 
 
-class _ShadowMap:
-    """The scene's depth as the key light sees it."""
+def _unshadowed(model: mujoco.MjModel, data: mujoco.MjData, light: Camera, points_m: NDArray[np.float64]) -> np.ndarray:
+    """Whether the light's ray to each surface point (N, 3) meets nothing sooner."""
+    pixels, depth_m = light.project(points_m)
+    return light.cast(model, data, pixels).depth_m > depth_m * (1 - 1e-6)
 
-    def __init__(self, model: mujoco.MjModel, data: mujoco.MjData, camera: Camera) -> None:
-        solid = model.geom_type != mujoco.mjtGeom.mjGEOM_PLANE
-        side = max(min(camera.width, camera.height) * 2 // 3, 32)
-        self.light = Camera.framing(geom_corners(model, data, solid), camera.camera_to_world @ _KEY_LIGHT, side, side)
-        self.depth_m = self.light.depth(model, data)
 
-    def lit(self, points_m: NDArray[np.float64], normals: NDArray[np.float64]) -> NDArray[np.float64]:
-        """Share of the light at surface points (N, 3), blended over the four nearest depths."""
-        texel_m = np.median(self.depth_m[np.isfinite(self.depth_m)]) / self.light.focal_px
-        # Lifted off the surface, which would otherwise shadow itself between two depths.
-        pixels, depth_m = self.light.project(points_m + 1.5 * texel_m * normals)
-        pixels = np.clip(pixels - 0.5, 0, self.light.width - 1.001)
-        x, y = pixels.astype(int).T
-        dx, dy = pixels[:, 0] - x, pixels[:, 1] - y
-        upper = (self.depth_m[y, x] >= depth_m) * (1 - dx) + (self.depth_m[y, x + 1] >= depth_m) * dx
-        lower = (self.depth_m[y + 1, x] >= depth_m) * (1 - dx) + (self.depth_m[y + 1, x + 1] >= depth_m) * dx
-        return upper * (1 - dy) + lower * dy
+def _openness(seen: Hits, camera: Camera) -> NDArray[np.float32]:
+    """Ambient occlusion from the depth picture: darker where nearer surfaces crowd round a pixel."""
+    met = seen.geom >= 0
+    if not met.any():
+        return np.ones(met.shape, np.float32)
+    depth_m, radius_px = np.where(met, seen.depth_m, 0).astype(np.float32), max(camera.height // 16, 3) | 1
+
+    def blur(image: NDArray[np.float32]) -> NDArray[np.float32]:
+        return uniform_filter(uniform_filter(image, radius_px), radius_px)
+
+    around_m = blur(depth_m) / np.maximum(blur(met.astype(np.float32)), 1e-6)
+    radius_m = radius_px * float(depth_m[met].mean()) / camera.focal_px
+    return 1 - 0.3 * np.tanh(np.maximum(depth_m - around_m, 0) / radius_m) * met

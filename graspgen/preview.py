@@ -1,0 +1,113 @@
+"""Pictures of grasps, each from a side on which the object and the fingers that touch it can be seen."""
+
+from collections.abc import Sequence
+from concurrent.futures import Executor
+
+import mujoco
+import numpy as np
+from numpy.typing import ArrayLike
+from PIL import Image, ImageDraw
+
+from graspgen.camera import Camera, geom_corners
+from graspgen.shading import Look, picture
+
+HAND_RGB = (0.86, 0.88, 0.93)
+TOUCHING_RGB = (0.27, 0.55, 0.90)
+OBJECT_RGB = (1.00, 0.68, 0.22)
+TILE_RGB = (0.957, 0.965, 0.976)
+
+_AZIMUTHS = 10
+_ELEVATIONS_RAD = (0.3, 0.75)
+_TRIAL_SIDE_PX = 28
+
+
+def scene_colours(model: mujoco.MjModel, touching: ArrayLike = ()) -> np.ndarray:
+    """(ngeom, 3): an amber object and a pale hand, with the links of the bodies `touching` in blue."""
+    colours = np.tile(HAND_RGB, (model.ngeom, 1))
+    colours[np.isin(model.body_weldid[model.geom_bodyid], _moving_links(model, touching))] = TOUCHING_RGB
+    colours[model.geom_bodyid == model.body("object").id] = OBJECT_RGB
+    return colours
+
+
+class Studio:
+    """Takes pictures of one scene with the palm below the object. Safe to share between threads."""
+
+    def __init__(self, model: mujoco.MjModel, palm: int, typical_object_pos_m: ArrayLike) -> None:
+        self.model = model
+        self.object_geoms = model.geom_bodyid == model.body("object").id
+        on_hand = np.arange(model.nbody) == palm
+        for body in range(palm + 1, model.nbody):
+            on_hand[body] = on_hand[model.body_parentid[body]]
+        self.subject_geoms = on_hand[model.geom_bodyid] | self.object_geoms
+        """Everything but a forearm, which may leave the picture."""
+
+        data = mujoco.MjData(model)
+        mujoco.mj_kinematics(model, data)
+        palm_geoms = on_hand[model.geom_bodyid] & (model.body_weldid[model.geom_bodyid] == model.body_weldid[palm])
+        palm_m = data.geom_xpos[palm_geoms].mean(axis=0) if palm_geoms.any() else data.xpos[palm]
+        axes = data.xmat[palm].reshape(3, 3).T
+        axes = np.concatenate([axes, -axes])
+        self.up = axes[np.argmax(axes @ (np.asarray(typical_object_pos_m) - palm_m))]
+
+        side = axes[np.abs(axes @ self.up).argmin()]
+        azimuths = (np.arange(_AZIMUTHS)[:, None] + 0.35) * 2 * np.pi / _AZIMUTHS
+        ring = np.cos(azimuths) * side + np.sin(azimuths) * np.cross(self.up, side)
+        self.sides = np.concatenate([np.cos(tilt) * ring + np.sin(tilt) * self.up for tilt in _ELEVATIONS_RAD])
+
+    def pose(self, qpos: np.ndarray) -> mujoco.MjData:
+        data = mujoco.MjData(self.model)
+        data.qpos[:] = qpos
+        mujoco.mj_kinematics(self.model, data)
+        return data
+
+    def best_view(
+        self, data: mujoco.MjData, touching: ArrayLike, width: int, height: int, fill: float = 0.95
+    ) -> Camera:
+        """The trial view that shows most of the object and some of every link that touches it."""
+        model, links = self.model, _moving_links(self.model, touching)
+        geom_links = model.body_weldid[model.geom_bodyid]
+        grasp_m = geom_corners(model, data, self.object_geoms | np.isin(geom_links, links))
+
+        def score(side: np.ndarray) -> float:
+            camera = Camera.framing(grasp_m, side, _TRIAL_SIDE_PX, _TRIAL_SIDE_PX, up=self.up, fill=1.0)
+            seen = camera.see(model, data)
+            met = seen.geom >= 0
+            areas = np.bincount(seen.geom[met], (seen.depth_m[met] / camera.focal_px) ** 2, model.ngeom)
+            link_areas = np.bincount(geom_links, areas, model.nbody)[links]
+            return np.log(areas[self.object_geoms].sum() + 1e-5) + 0.15 * np.log(link_areas + 5e-5).sum()
+
+        subject_m = geom_corners(model, data, self.subject_geoms)
+        return Camera.framing(subject_m, max(self.sides, key=score), width, height, up=self.up, fill=fill)
+
+    def portrait(self, qpos: np.ndarray, touching: ArrayLike, side_px: int, look: Look) -> Image.Image:
+        data = self.pose(qpos)
+        camera = self.best_view(data, touching, side_px, side_px)
+        return picture(self.model, data, camera, scene_colours(self.model, touching), look)
+
+
+def preview_sheet(
+    model: mujoco.MjModel, palm: int, grasps: Sequence[tuple[np.ndarray, np.ndarray]], threads: Executor
+) -> Image.Image:
+    """Four to a row. Each grasp is a state of the scene and the bodies that touch."""
+    studio = Studio(model, palm, np.mean([qpos[-7:-4] for qpos, _ in grasps], axis=0))
+    look = Look(TILE_RGB, shadows=True)
+    return tile_sheet(list(threads.map(lambda grasp: studio.portrait(*grasp, 300, look), grasps)), min(len(grasps), 4))
+
+
+def tile_sheet(tiles: list[Image.Image], columns: int, gap_px: int = 8) -> Image.Image:
+    """Equal pictures in rows, with rounded corners, on white."""
+    width, height = tiles[0].size
+    rows = -(-len(tiles) // columns)
+    sheet = Image.new("RGB", (columns * (width + gap_px) - gap_px, rows * (height + gap_px) - gap_px), "white")
+    corners = Image.new("L", (2 * width, 2 * height))
+    ImageDraw.Draw(corners).rounded_rectangle((0, 0, *corners.size), 3 * gap_px, fill=255)
+    corners = corners.reduce(2)
+    for index, tile in enumerate(tiles):
+        sheet.paste(tile, (index % columns * (width + gap_px), index // columns * (height + gap_px)), corners)
+    return sheet
+
+
+def _moving_links(model: mujoco.MjModel, bodies: ArrayLike) -> np.ndarray:
+    """The rigid links of body ids, without the -1 that pads a row."""
+    bodies = np.asarray(bodies, int)
+    return np.unique(model.body_weldid[bodies[bodies >= 0]])

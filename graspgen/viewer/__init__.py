@@ -1,0 +1,1 @@
+"""The browser viewer. Needs the `view` extra."""

@@ -1,0 +1,100 @@
+"""What the viewer draws of a grasp: the pose, its contacts and forces, its ancestors' path, and a push."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from html import escape
+from typing import TYPE_CHECKING, Any
+
+import mujoco
+import numpy as np
+
+from graspgen.preview import Studio, scene_colours
+from graspgen.viewer.model_view import ModelView
+
+if TYPE_CHECKING:
+    import viser
+
+Row = Mapping[str, Any]
+
+SEE_THROUGH = 0.45
+_FORCE_RGB, _PATH_RGB, _PUSH_RGB = (220, 38, 38), (124, 58, 237), (22, 163, 74)
+_ARROW_M_PER_WEIGHT = 0.006
+
+
+def stored_qpos(row: Row) -> np.ndarray:
+    return np.array(row["joint_pos"] + row["object_pos"] + row["object_quat_wxyz"])
+
+
+class GraspView:
+    def __init__(self, server: viser.ViserServer, model: mujoco.MjModel, palm: int, first_row: Row) -> None:
+        self.scene, self.model = server.scene, model
+        self._view = ModelView(server, model, scene_colours(model))
+        self._arrow_m_per_n = _ARROW_M_PER_WEIGHT / (10 * model.body("object").mass[0])
+        self._marks: dict[str, list[viser.SceneNodeHandle]] = {}
+
+        object_m = np.array(first_row["object_pos"])
+        studio = Studio(model, palm, object_m)
+        camera = studio.best_view(studio.pose(stored_qpos(first_row)), first_row["contact_link"], 1, 1, fill=0.75)
+        self._view.start_from(
+            camera, camera.pos_m - camera.project(object_m)[1] * camera.camera_to_world[:, 2], studio.up
+        )
+
+    def show_row(self, row: Row, contacts: bool, see_through: bool) -> None:
+        self._view.show(stored_qpos(row))
+        self._view.paint(scene_colours(self.model, row["contact_link"]), SEE_THROUGH if see_through else None)
+        self._clear("push", "contacts")
+        if contacts and row["contact_link"]:
+            points_m, forces_n = np.array(row["contact_pos"]), np.array(row["contact_force"])
+            # Arrows end at the contacts and start outside the hand's link, where the object doesn't hide them.
+            lengths_m = np.linalg.norm(forces_n, axis=1, keepdims=True) * self._arrow_m_per_n
+            directions = np.where(lengths_m > 0, forces_n, row["contact_normal"])
+            directions /= np.linalg.norm(directions, axis=1, keepdims=True)
+            arrows_m = np.stack([points_m - directions * (lengths_m + 0.008), points_m], axis=1)
+            self._marks["contacts"] = [self._arrows("/forces", arrows_m, _FORCE_RGB)]
+            self._marks["contacts"].append(self._dots("/contacts", points_m, _FORCE_RGB))
+
+    def show_path(self, positions_m: np.ndarray) -> None:
+        """The object's positions (N, 3) along a line of ancestors."""
+        self._clear("path")
+        if len(positions_m) > 1:
+            segments_m = np.stack([positions_m[:-1], positions_m[1:]], axis=1)
+            self._marks["path"] = [self.scene.add_line_segments("/path", segments_m, _PATH_RGB)]
+            self._marks["path"].append(self._dots("/ancestors", positions_m, _PATH_RGB))
+
+    def show_push(self, qpos: np.ndarray, direction: np.ndarray | None) -> None:
+        """One moment of the hold test; there is no direction during the squeeze."""
+        self._clear("contacts")
+        self._view.show(qpos)
+        if direction is None:
+            self._clear("push")
+            return
+        if "push" not in self._marks:
+            length_m = 0.03 + self.model.stat.meansize * 3
+            arrow_m = np.array([[np.zeros(3), length_m * direction]])
+            self._marks["push"] = [self._arrows("/push", arrow_m, _PUSH_RGB, width=1.6)]
+        self._marks["push"][0].position = qpos[-7:-4]
+
+    def _arrows(self, name: str, ends_m: np.ndarray, rgb: tuple[int, int, int], width: float = 1) -> viser.ArrowsHandle:
+        return self.scene.add_arrows(
+            name, ends_m, rgb, shaft_radius=0.0011 * width, head_radius=0.003 * width, head_length=0.007 * width
+        )
+
+    def _dots(self, name: str, points_m: np.ndarray, rgb: tuple[int, int, int]) -> viser.PointCloudHandle:
+        return self.scene.add_point_cloud(
+            name, points_m, rgb, point_size=0.004, point_shape="circle", precision="float32"
+        )
+
+    def _clear(self, *kinds: str) -> None:
+        for kind in kinds:
+            for mark in self._marks.pop(kind, []):
+                mark.remove()
+
+
+def html_table(lines: Sequence[tuple[object, object]]) -> str:
+    """Names and values as a table in the viewer's panel. Both stay text."""
+    cells = "".join(
+        f"<tr><td style='opacity:.65'>{escape(str(name))}</td><td style='text-align:right'>{escape(str(value))}</td></tr>"
+        for name, value in lines
+    )
+    return f"<table style='width:100%;padding:0 .75em .5em;font-size:.8em;overflow-wrap:anywhere'>{cells}</table>"

@@ -1,0 +1,32 @@
+"""Look through a grasp set in the browser: contacts, forces, ancestry and the hold test."""
+
+from dataclasses import dataclass
+
+import tyro
+
+from pipelines._command import run
+
+
+@dataclass(frozen=True)
+class Options:
+    """Look through a grasp set in the browser. The page is served to this machine alone, until Ctrl-C."""
+
+    set: tyro.conf.Positional[str]
+    """A set's folder, or a Hub address: OWNER/NAME[:CONFIG][@REVISION]."""
+    port: int = 8080
+    """If it is taken, the next free one is used."""
+
+
+def main(options: Options) -> None:
+    from graspgen.viewer.app import view_grasps
+
+    viewer = view_grasps(options.set, options.port)
+    print(f"Open {viewer.url} in a browser. Ctrl-C stops the viewer.", flush=True)
+    try:
+        viewer.server.sleep_forever()
+    except KeyboardInterrupt:
+        viewer.stop()
+
+
+if __name__ == "__main__":
+    run(Options, main, "view")
