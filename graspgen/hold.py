@@ -3,6 +3,7 @@
 import copy
 import enum
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import mujoco
@@ -73,6 +74,9 @@ class HoldTest:
     def holds(self, qpos: np.ndarray, ctrl: np.ndarray) -> np.ndarray:
         """Whether each row of qpos (N, nq) and ctrl (N, nu) holds."""
         return self.run(qpos, ctrl).held
+
+    def screen(self, qpos: np.ndarray, ctrl: np.ndarray, on_step: Callable[[], None] | None = None) -> np.ndarray:
+        return self.holds(qpos, ctrl)
 
     def run(self, qpos: np.ndarray, ctrl: np.ndarray) -> HoldResult:
         """How each row of qpos (N, nq) and ctrl (N, nu) fares."""

@@ -11,7 +11,7 @@ from graspgen.errors import InputError
 MANIFEST = "manifest.json"
 FORMAT_VERSION = 1
 
-Kind = Literal["grasp_set", "curated_set"]
+Kind = Literal["grasp_set", "curated_set", "rendered_set", "comparison"]
 Manifest = dict[str, Any]
 
 

@@ -1,0 +1,195 @@
+"""One grasp set, from a mesh and a hand to a finished folder."""
+
+import dataclasses
+import errno
+import shutil
+import tempfile
+import time
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import partial
+from operator import attrgetter
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from graspgen.errors import InputError
+from graspgen.grasp_set import SCENE, GraspSet
+from graspgen.hands import Hand
+from graspgen.hold import HoldTest
+from graspgen.hold_sample import measure_holding
+from graspgen.layout import estimate_bytes, lay_out_files, lay_out_shards
+from graspgen.manifest import MANIFEST, Manifest, list_files, read_manifest
+from graspgen.options import BuildOptions
+from graspgen.plan import Plan, plan_search
+from graspgen.progress import Progress
+from graspgen.provenance import describe_scene, differences, provenance, resume_key
+from graspgen.row_tables import NOT_TESTED, Columns
+from graspgen.scene import Scene, build_scene
+from graspgen.shard_store import ShardStore, encode_shard
+from graspgen.shards import Shard, make_shard
+from graspgen.staging import Staging, check_replaceable, staged
+from graspgen.workers import Workers
+from meshes import load_solid
+
+SAMPLE_ROWS = 10_000
+
+
+@dataclass
+class SetBuild:
+    """The stages of one set's build. It schedules tasks and keeps the files; the workers do the rest."""
+
+    name: str
+    """The object's."""
+    source: str | Path
+    hand: Hand
+    options: BuildOptions
+    workers: Workers
+    progress: Progress
+    seconds: dict[str, float] = field(default_factory=dict)
+
+    @property
+    def folder(self) -> Path:
+        return self.options.set_folder(self.hand.name, self.name)
+
+    def run(self) -> tuple[GraspSet, bool]:
+        """The finished set, and whether it had to be built."""
+        check_replaceable(self.folder, "grasp_set", overwrite=True)
+        with self._stage("loading the mesh"):
+            solid = self.workers.call(load_solid, self.source, self.options.mesh, self.hand.object_size_m)
+            solid = dataclasses.replace(solid, name=self.name)
+            origin = provenance(self.source, self.options, solid.source_sha256, self.hand.source_sha256)
+            if (self.folder / MANIFEST).exists() and not self.options.overwrite:
+                return self._already_built(origin), False
+            scene = build_scene(self.hand, solid, self.options.mass, self.options.friction)
+        self.progress.note(_describe_object(scene))
+
+        with staged(self.folder, "grasp_set", self.options.overwrite, resume_key(origin, scene.xml)) as staging:
+            if staging.discarded_work:
+                self.progress.note("An unfinished build had other options, inputs or software: starting again.")
+            fields = {"name": self.folder.name, **describe_scene(scene), **origin}
+            return GraspSet(self.folder, self._fill(staging, scene, fields)), True
+
+    def _already_built(self, origin: dict[str, Any]) -> GraspSet:
+        manifest = read_manifest(self.folder, "grasp_set")
+        remedy = "Pass --overwrite to replace it, or choose another --out."
+        if found := differences(manifest, origin):
+            raise InputError(f"{self.folder} holds a set made with {', '.join(found)}. {remedy}")
+        # Sizes only, since a rerun over a catalogue must not read terabytes. The card is the user's to edit.
+        for name, entry in manifest["files"].items():
+            path = self.folder / name
+            if not path.is_file() or (path.suffix == ".parquet" and path.stat().st_size != entry["bytes"]):
+                raise InputError(f"{path} has been changed or removed since the set was built. {remedy}")
+        self.progress.note(f"{self.folder} is up to date. Pass --overwrite to build it again.")
+        return GraspSet(self.folder, manifest)
+
+    def _fill(self, staging: Staging, scene: Scene, fields: dict[str, Any]) -> Manifest:
+        shards, store = lay_out_shards(self.options), ShardStore(staging.scratch)
+        self._check_room(staging, sum(shard.rows for shard in shards if shard not in store))
+        with self._stage("planning"):
+            plan = self.workers.share(plan_search, scene, self.options.seed, self.options.device)
+            fields["workspace_m"] = self.workers.call(attrgetter("workspace_m"), plan).tolist()
+        self._search(plan, scene, shards, store)
+        fields |= {"rows": self.options.counts.splits, **_add_up_tallies(shards, store)}
+
+        total = self.options.counts.total
+        ids = np.random.default_rng(self.options.seed).choice(total, min(total, SAMPLE_ROWS), replace=False)
+        sample = store.take(shards, ids)
+        sample["held"] = np.full(len(ids), 1 if self.options.verify == "all" else NOT_TESTED, np.int8)
+        fields |= {"share_held": None, "hold": {"verify": self.options.verify}}
+        held_by_id = {}
+        if self.options.verify != "none":
+            with self._stage("testing holds"):
+                tested = measure_holding(scene.model, sample, total, self.workers, self.progress)
+            sample["held"][: len(tested.held)] = tested.held
+            held_by_id = dict(zip(ids.tolist(), tested.held.tolist(), strict=False))
+            fields["share_held"] = round(float(tested.held.mean()), 4)
+            fields["hold"] |= tested.summary()
+
+        with self._stage("writing"), ThreadPoolExecutor(self.workers.local_threads) as packers:
+            packing = [
+                packers.submit(store.pack, members, staging.folder / name, held_by_id, self.options.verify == "all")
+                for name, members in lay_out_files(shards).items()
+            ]
+            try:
+                files = self.workers.call(_presentation, scene, fields, sample) | {SCENE: scene.xml.encode()}
+                for name, content in files.items():
+                    (staging.folder / name).parent.mkdir(exist_ok=True)
+                    (staging.folder / name).write_bytes(content)
+                for packed in packing:
+                    packed.result()
+            finally:
+                packers.shutdown(cancel_futures=True)
+        return staging.commit(fields | {"seconds": self.seconds})
+
+    def _search(self, plan: Plan, scene: Scene, shards: list[Shard], store: ShardStore) -> None:
+        missing = [shard for shard in shards if shard not in store]
+        if len(missing) < len(shards):
+            self.progress.note(f"Going on from {len(shards) - len(missing)} of {len(shards)} finished shards.")
+        total = sum(shard.rows for shard in shards)
+        with self._stage("searching", total, total - sum(shard.rows for shard in missing)):
+            test = self.workers.share(HoldTest, scene.model) if self.options.verify == "all" else None
+            report = self.workers.reporter(self.progress.advance)
+            for shard, encoded in self.workers.each(_search_shard, missing, plan, self.options.device, test, report):
+                store.save(shard, encoded)
+                if report is None:
+                    self.progress.advance(shard.rows)
+
+    def _check_room(self, staging: Staging, rows_to_find: int) -> None:
+        """Shards are kept until the files packed from them are whole, so each row is on the disk twice."""
+        needed = estimate_bytes(self.hand, rows_to_find + sum(self.options.counts.splits.values()))
+        free = shutil.disk_usage(staging.folder).free
+        if free < needed * 0.8:
+            raise OSError(errno.ENOSPC, f"It needs about {needed / 1e6:,.0f} MB more and has {free / 1e6:,.0f} MB")
+
+    @contextmanager
+    def _stage(self, name: str, total: int | None = None, done: int = 0) -> Iterator[None]:
+        self.progress.stage(name, total, done)
+        start = time.perf_counter()
+        yield
+        self.seconds[name] = round(time.perf_counter() - start, 2)
+
+
+def _search_shard(
+    shard: Shard, plan: Plan, device: str, test: HoldTest | None, report: Callable[[int], None] | None
+) -> bytes:
+    keep = partial(test.screen, on_step=report and partial(report, 0)) if test else None
+    return encode_shard(make_shard(plan, shard, device, keep, report))
+
+
+def _presentation(scene: Scene, fields: dict[str, Any], sample: Columns) -> dict[str, bytes]:
+    from graspgen.set_card import write_presentation
+
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        write_presentation(folder, scene, fields, sample)
+        return {file: (folder / file).read_bytes() for file in list_files(folder)}
+
+
+def _add_up_tallies(shards: list[Shard], store: ShardStore) -> dict[str, Any]:
+    rejections: dict[str, Counter[str]] = defaultdict(Counter)
+    seconds: dict[str, float] = defaultdict(float)
+    for shard in shards:
+        tallies = store.tallies(shard)
+        for stage, reasons in tallies["rejections"].items():
+            rejections[stage].update(reasons)
+        for stage, spent in tallies["seconds"].items():
+            seconds[stage] += spent
+    seeds = sum(shard.seeds for shard in shards)
+    return {
+        "kept": {"seeds": seeds, "expansion": sum(shard.rows for shard in shards) - seeds},
+        "rejections": dict(rejections),
+        "cpu_seconds": {stage: round(spent, 2) for stage, spent in seconds.items()},
+    }
+
+
+def _describe_object(scene: Scene) -> str:
+    solid = scene.solid
+    size = " x ".join(f"{1e3 * side:.0f}" for side in solid.extents_m)
+    parts = f"{len(solid.parts)} convex part{'s' * (len(solid.parts) > 1)}"
+    gap = f"{1e3 * solid.gap_p99_m:.1f} mm over 99% of it and {1e3 * solid.gap_max_m:.1f} mm at most"
+    return f"{solid.name}: {size} mm, {1e3 * scene.mass_kg:g} g, {parts}; their gap to the mesh is {gap}."

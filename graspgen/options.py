@@ -1,0 +1,120 @@
+"""What to build. Light to import: the command line is made from it."""
+
+import math
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import Any, Literal, get_args
+
+from graspgen.errors import InputError
+from meshes.options import MeshOptions
+
+DEFAULT_TOTAL = 500_000
+ROWS_PER_SEED = 5
+MAX_ROWS = 100_000_000
+MAX_ROWS_PER_SEED = 10_000
+MASS_RANGE_KG = (0.001, 10.0)
+FRICTION_RANGE = (0.05, 5.0)
+
+Verify = Literal["sample", "all", "none"]
+Device = Literal["cpu", "cuda"]
+
+
+@dataclass(frozen=True)
+class Counts:
+    """The row counts of `BuildOptions`, with the defaults filled in."""
+
+    seeds: int
+    total: int
+    test: int
+    test_wide: int
+
+    @property
+    def splits(self) -> dict[str, int]:
+        """Rows of each split that has any."""
+        rows = {"train": self.total, "test": self.test, "test_wide": self.test_wide}
+        return {split: count for split, count in rows.items() if count}
+
+
+@dataclass(frozen=True, kw_only=True)
+class BuildOptions:
+    """Everything about a build but its meshes."""
+
+    hand: str = "leap"
+    """leap, shadow, menagerie:NAME, or the path of an MJCF or URDF file."""
+    profile: Path | None = None
+    """A TOML file that overrides what is derived from the hand's model."""
+    out: Path = Path("data/out")
+    """Each set becomes a folder HAND-OBJECT in here."""
+    total: int | None = None
+    """Rows of `train`, seeds included. Default: 500,000."""
+    seeds: int | None = None
+    """How many of those are found from scratch; the others grow from them. Default: a fifth."""
+    test: int | None = None
+    """Rows of `test`, which shares no ancestor with `train`. Default: a fifth of --total."""
+    test_wide: int = 0
+    """Rows of `test_wide`, whose objects lie outside the workspace of `train`."""
+    seed: int = 0
+    """Random seed. The same options and seed give the same rows."""
+    mass: float = 0.1
+    """The object's mass in kg. Grasps are squeezed for, and tested with, its weight."""
+    friction: float = 0.6
+    """Sliding friction between the hand and the object."""
+    verify: Verify = "sample"
+    """Simulate a sample to measure the share that holds, deliver only rows that held (slow), or skip it."""
+    overwrite: bool = False
+    """Replace a finished set. Files that you added to it are kept."""
+    workers: int | None = None
+    """Threads on this machine. Default: one for each core."""
+    device: Device = "cpu"
+    """Where the search runs."""
+    cluster: str | None = None
+    """Address of a Dask scheduler whose workers do the work, such as tcp://HOST:8786."""
+    mesh: MeshOptions = field(default_factory=MeshOptions)
+
+    def __post_init__(self) -> None:
+        for option, value, low, high in (
+            ("--total", self.total, 1, MAX_ROWS),
+            ("--seeds", self.seeds, 1, MAX_ROWS),
+            ("--test", self.test, 0, MAX_ROWS),
+            ("--test-wide", self.test_wide, 0, MAX_ROWS),
+            ("--seed", self.seed, 0, 2**32 - 1),
+            ("--workers", self.workers, 1, 1024),
+        ):
+            if value is not None and not (isinstance(value, int) and low <= value <= high):
+                raise InputError(f"{option} must be a whole number from {low} to {high:,}, not {value!r}.")
+        for option, figure, (least, most), unit in (
+            ("--mass", self.mass, MASS_RANGE_KG, " kg (100 g is 0.1)"),
+            ("--friction", self.friction, FRICTION_RANGE, ""),
+        ):
+            if not least <= figure <= most:
+                raise InputError(f"{option} must be from {least:g} to {most:g}{unit}, not {figure:g}.")
+        for option, choice, choices in (("--verify", self.verify, Verify), ("--device", self.device, Device)):
+            if choice not in get_args(choices):
+                raise InputError(f"{option} {choice} is unknown. Use one of: {', '.join(get_args(choices))}.")
+
+        seeds, total = self.counts.seeds, self.counts.total
+        if seeds > total:
+            raise InputError(f"--seeds {seeds} is more than --total {total}, which includes them. Raise --total.")
+        if seeds * MAX_ROWS_PER_SEED < total:
+            raise InputError(
+                f"--seeds {seeds} is too few for --total {total}: a seed grows at most {MAX_ROWS_PER_SEED:,} rows. "
+                f"Use at least {math.ceil(total / MAX_ROWS_PER_SEED)} seeds, or lower --total."
+            )
+
+    @classmethod
+    def from_keywords(cls, **options: Any) -> "BuildOptions":
+        """From one flat list of keywords, as on the command line. Paths may be strings."""
+        for name in ("out", "profile", "parts"):
+            if options.get(name) is not None:
+                options[name] = Path(options[name])
+        mesh = {option.name: options.pop(option.name) for option in fields(MeshOptions) if option.name in options}
+        return cls(mesh=MeshOptions(**mesh), **options)
+
+    def set_folder(self, hand_name: str, object_name: str) -> Path:
+        return self.out.expanduser() / f"{hand_name}-{object_name}"
+
+    @property
+    def counts(self) -> Counts:
+        total = self.total or max(DEFAULT_TOTAL, self.seeds or 0)
+        fifth = math.ceil(total / ROWS_PER_SEED)
+        return Counts(self.seeds or fifth, total, fifth if self.test is None else self.test, self.test_wide)

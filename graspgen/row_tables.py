@@ -1,0 +1,63 @@
+"""Rows as NumPy arrays in memory and as Arrow tables on disk.
+
+In arrays, the contact columns are padded to one width and `held` is -1 for an untested row. Tables have lists of
+the true length, and nulls.
+"""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pyarrow as pa
+
+Columns = dict[str, np.ndarray]
+
+CONTACT_PADDING = {"contact_link": -1, "contact_pos": 0, "contact_normal": 0, "contact_force": 0}
+NOT_TESTED = -1
+
+
+def to_table(columns: Mapping[str, np.ndarray]) -> pa.Table:
+    counts = columns["contact_count"]
+    offsets = to_array(np.concatenate([[0], np.cumsum(counts)]).astype(np.int32))
+    arrays = {}
+    for name, values in columns.items():
+        if name in CONTACT_PADDING:
+            arrays[name] = pa.ListArray.from_arrays(offsets, to_array(values[_in_use(counts, values.shape[1])]))
+        else:
+            arrays[name] = held_array(values) if name == "held" else to_array(values)
+    return pa.Table.from_arrays(list(arrays.values()), list(arrays))
+
+
+def to_columns(table: pa.Table) -> Columns:
+    return {name: _to_numpy(name, table[name].combine_chunks()) for name in table.column_names}
+
+
+def to_array(values: np.ndarray) -> pa.Array:
+    """Numbers (N,), or lists of one length (N, width)."""
+    flat = pa.array(values.ravel())
+    return flat if values.ndim == 1 else pa.FixedSizeListArray.from_arrays(flat, values.shape[1])
+
+
+def held_array(held: np.ndarray) -> pa.Array:
+    return pa.array(held == 1, mask=held == NOT_TESTED)
+
+
+def _to_numpy(name: str, array: pa.Array) -> np.ndarray:
+    if name == "held":
+        return array.cast(pa.int8()).fill_null(NOT_TESTED).to_numpy(zero_copy_only=False, writable=True)
+    if name in CONTACT_PADDING:
+        counts, values = np.diff(array.offsets.to_numpy()), _to_numpy("", array.flatten())
+        padded = np.full((len(array), counts.max(initial=0), *values.shape[1:]), CONTACT_PADDING[name], values.dtype)
+        padded[_in_use(counts, padded.shape[1])] = values
+        return padded
+    if pa.types.is_fixed_size_list(array.type):
+        return _to_numpy("", array.flatten()).reshape(len(array), array.type.list_size)
+    return array.to_numpy(zero_copy_only=False, writable=True)
+
+
+def _in_use(counts: np.ndarray, width: int) -> np.ndarray:
+    return np.arange(width) < counts[:, None]
+
+
+def scene_qpos(columns: Mapping[str, np.ndarray]) -> np.ndarray:
+    """The rows as states (N, nq) of the scene: the hand's joints, then the object's pose."""
+    return np.hstack([columns["joint_pos"], columns["object_pos"], columns["object_quat_wxyz"]], dtype=float)

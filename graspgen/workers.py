@@ -1,0 +1,84 @@
+"""Where a build's tasks run: on this machine's threads, or (see `cluster.py`) on Dask workers."""
+
+import itertools
+import os
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import FIRST_COMPLETED, CancelledError, Executor, Future, ThreadPoolExecutor, wait
+from typing import Any, Self, TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+class Workers:
+    """Runs tasks, which are pure functions: only the caller touches files, so workers need no shared disk."""
+
+    def __init__(self, threads: int | None = None, executor: Executor | None = None) -> None:
+        self.local_threads = threads or core_count()
+        self.stopped = False
+        self._executor = executor or ThreadPoolExecutor(self.local_threads)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stopped = True
+        self._executor.shutdown(wait=False)
+
+    def call(self, function: Callable[..., Result], *arguments: Any) -> Result:
+        """Run one task and wait for it."""
+        return function(*arguments)
+
+    def share(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        """Make something that many tasks need. What comes back is good only as an argument of a task."""
+        return function(*arguments)
+
+    def each(
+        self, function: Callable[..., Result], items: Iterable[Item], *arguments: Any
+    ) -> Iterator[tuple[Item, Result]]:
+        """Each item with the result of the task `function(item, *arguments)`, as they finish."""
+        return as_finished(lambda item: self._submit(function, item, *arguments), items, self._tasks_at_once)
+
+    def each_object(self, build: Callable[[Item], Result], objects: list[Item]) -> list[Result]:
+        """Run whole builds. Here they take turns on the caller's thread, which is the one that Ctrl-C reaches."""
+        return [build(item) for item in objects]
+
+    def reporter(self, on_rows: Callable[[int], None]) -> Callable[[int], None] | None:
+        """A callback through which a running task reports rows and is stopped; None if tasks can't call back."""
+
+        def report(rows: int) -> None:
+            if self.stopped:
+                raise CancelledError
+            on_rows(rows)
+
+        return report
+
+    def _submit(self, function: Callable[..., Result], *arguments: Any) -> Future[Result]:
+        return self._executor.submit(function, *arguments)
+
+    def _tasks_at_once(self) -> int:
+        return 2 * self.local_threads
+
+
+def as_finished(
+    start: Callable[[Item], Future[Result]], items: Iterable[Item], at_once: Callable[[], int]
+) -> Iterator[tuple[Item, Result]]:
+    """Start a few items at a time, so that results can't pile up. Stopping early cancels those that wait."""
+    waiting = iter(items)
+    running: dict[Future[Result], Item] = {}
+    try:
+        while True:
+            for item in itertools.islice(waiting, max(0, at_once() - len(running))):
+                running[start(item)] = item
+            if not running:
+                return
+            for future in wait(running, timeout=5, return_when=FIRST_COMPLETED).done:  # Wakes as a cluster grows.
+                yield running.pop(future), future.result()
+    finally:
+        for future in running:
+            future.cancel()
+
+
+def core_count() -> int:
+    """The cores that this process may use, which under SLURM or taskset are fewer than the machine's."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -1,0 +1,73 @@
+"""Build a set of grasps that hold for each mesh."""
+
+import json
+import os
+import shutil
+from dataclasses import asdict, dataclass
+from typing import Annotated
+
+from tyro.conf import Positional, arg
+
+from graspgen.errors import InputError
+from graspgen.options import BuildOptions
+from pipelines._command import BAD_INPUT, run
+
+SUMMARY = "build-summary.json"
+
+
+@dataclass(frozen=True)
+class Command(BuildOptions):
+    """Build a set of grasps that hold for each mesh. After a stop, the same command goes on where it was."""
+
+    meshes: Annotated[Positional[tuple[str, ...]], arg(metavar="MESH [MESH ...]")]
+    """Mesh files, folders of them, or built-in objects: cube, cuboid, knife, lightbulb, duck, wineglass."""
+    dry_run: bool = False
+    """Build nothing: list each object's size, fit and disk space."""
+    json: bool = False
+    """Print the summary as JSON."""
+
+
+def main(command: Command) -> int:
+    # Every core already runs a shard. This must come before NumPy is imported.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    os.environ.setdefault("VECLIB_MAXIMUM_THREADS", "1")
+    from graspgen import build_display as show
+    from graspgen.catalogue import build_each
+    from graspgen.hands import load_hand
+    from graspgen.survey import survey
+    from meshes import BUILT_IN_OBJECTS, find_meshes
+
+    if not command.meshes:
+        raise InputError(f"Give a mesh file, a folder of them, or a built-in object: {', '.join(BUILT_IN_OBJECTS)}.")
+    log, output = show.plain_console(stderr=True), show.plain_console()
+    meshes, hand = find_meshes(command.meshes), load_hand(command.hand, command.profile)
+    log.print(hand.describe(), soft_wrap=True)
+    out = command.out.expanduser()
+
+    if command.dry_run:
+        surveys = [survey(name, source, hand, command) for name, source in meshes]
+        free_bytes = shutil.disk_usage(next(path for path in (out, *out.absolute().parents) if path.exists())).free
+        if command.json:
+            print(json.dumps({"objects": [asdict(found) for found in surveys], "free_bytes": free_bytes}, indent=2))
+        else:
+            output.print(show.survey_table(surveys, free_bytes))
+        return BAD_INPUT if any(found.problem for found in surveys) else 0
+
+    display = show.Display(log, [name for name, _ in meshes])
+    with display.bars:
+        results = build_each(meshes, hand, command, display.watch)
+    summary = json.dumps({"objects": [result.summary() for result in results]}, indent=2)
+    if len(results) > 1:
+        out.mkdir(parents=True, exist_ok=True)
+        (out / SUMMARY).write_text(summary + "\n")
+    if command.json:
+        print(summary)
+    elif len(results) == 1 and results[0].grasps:
+        output.print(show.set_table(results[0].grasps))
+    else:
+        output.print(show.catalogue_table(results))
+    return BAD_INPUT if any(result.error for result in results) else 0
+
+
+if __name__ == "__main__":
+    run(Command, main, "build_grasps")
