@@ -48,7 +48,10 @@ class Card:
     @classmethod
     def read(cls, folder: Path) -> "Card":
         path = folder / CARD_NAME
-        return cls.parse(path.read_text(encoding="utf-8-sig"), str(path))
+        try:
+            return cls.parse(path.read_text(encoding="utf-8-sig"), str(path))
+        except UnicodeDecodeError as error:
+            raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
 
     def render(self) -> str:
         metadata = {key: value for key, value in self.metadata.items() if value is not None and value != []}

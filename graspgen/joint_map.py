@@ -40,27 +40,38 @@ class JointMapCheck:
     error_m: dict[str, float]
     """By the set's joint: the furthest that the two models put a point of its link apart."""
     problems: tuple[str, ...]
+    driven_joints: np.ndarray | None
+    """The column of `joint_pos` that each `ctrl` is a target for; None if an actuator works a tendon or a gear."""
 
     @property
     def ok(self) -> bool:
         return not self.problems
 
     def convert(self, rows: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
-        """`joint_pos` (in `joint_names` order), `object_pos` and `object_quat_wxyz` for the other model."""
+        """`joint_pos` (in `joint_names` order), `object_pos` and `object_quat_wxyz` for the other model.
+
+        Where each actuator drives one joint, `ctrl` becomes `joint_targets`, in the same order as `joint_pos`.
+        """
         if not self.ok:
             raise InputError(str(self))
         turn = Rotation.from_matrix(self.root_to_other[:3, :3])
         object_turns = turn * Rotation.from_quat(rows["object_quat_wxyz"], scalar_first=True)
-        return {
+        converted = {
             "joint_pos": rows["joint_pos"] * self.signs + self.offsets,
             "object_pos": rows["object_pos"] @ self.root_to_other[:3, :3].T + self.root_to_other[:3, 3],
             "object_quat_wxyz": object_turns.as_quat(scalar_first=True),
         }
+        if "ctrl" in rows and self.driven_joints is not None:
+            targets = rows["joint_pos"].copy()
+            targets[..., self.driven_joints] = rows["ctrl"]
+            converted["joint_targets"] = targets * self.signs + self.offsets
+        return converted
 
     def __str__(self) -> str:
         if self.ok:
             return f"The joint map is right: links agree within {1e3 * max(self.error_m.values()):.2f} mm."
-        return "\n  ".join(["The models disagree. Check the name, sign and offset of:", *self.problems])
+        advice = "The models disagree. In each finger, check the first joint listed and the offset of the one before:"
+        return "\n  ".join([advice, *self.problems])
 
 
 def check_joint_map(
@@ -88,7 +99,9 @@ def check_joint_map(
         elif turn_rad > MAX_ZERO_ERROR_RAD:
             problems.append(f"{name} -> {other_name}: its link's shape is turned by {turn_rad:.2f} rad")
     errors = dict(zip(names, error_m.tolist(), strict=True))
-    return JointMapCheck(other_names, signs, offsets, root_to_other, errors, tuple(problems))
+    direct = (model.actuator_trntype == mujoco.mjtTrn.mjTRN_JOINT) & (model.actuator_gear[:, 0] == 1)
+    driven_joints = model.actuator_trnid[:, 0].copy() if direct.all() else None
+    return JointMapCheck(other_names, signs, offsets, root_to_other, errors, tuple(problems), driven_joints)
 
 
 def _read_map(
@@ -100,6 +113,9 @@ def _read_map(
             f"The set's joints are: {', '.join(names)}."
         )
     entries = [entry if isinstance(entry, tuple | list) else (entry, 1, 0) for entry in map(joint_map.get, names)]
+    for name, entry in zip(names, entries, strict=True):
+        if len(entry) != 3:
+            raise InputError(f"The joint map gives {name} {entry!r}. Give it a name, or (name, sign, offset).")
     other_names = tuple(str(entry[0]) for entry in entries)
     known = [other.joint(joint).name for joint in range(other.njnt)]
     for name in other_names:

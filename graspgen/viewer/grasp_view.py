@@ -94,7 +94,7 @@ class GraspView:
 def html_table(lines: Sequence[tuple[object, object]]) -> str:
     """Names and values as a table in the viewer's panel. Both stay text."""
     cells = "".join(
-        f"<tr><td style='opacity:.65'>{escape(str(name))}</td><td style='text-align:right'>{escape(str(value))}</td></tr>"
+        f"<tr><td style='opacity:.65'>{escape(str(name))}</td><td align='right'>{escape(str(value))}</td></tr>"
         for name, value in lines
     )
     return f"<table style='width:100%;padding:0 .75em .5em;font-size:.8em;overflow-wrap:anywhere'>{cells}</table>"
