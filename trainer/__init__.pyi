@@ -1,0 +1,9 @@
+from .evaluation import evaluate as evaluate
+from .onnx_export import export as export
+from .options import EvaluateOptions as EvaluateOptions
+from .options import PlayOptions as PlayOptions
+from .options import TrainOptions as TrainOptions
+from .playback import play as play
+from .run import Run as Run
+from .run import load_run as load_run
+from .training import train as train

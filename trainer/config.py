@@ -1,0 +1,162 @@
+"""Settings that every task has, and how stored or typed values are laid over a preset."""
+
+import dataclasses
+import json
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+from graspgen.errors import InputError
+
+Range = tuple[float, float]
+Config = TypeVar("Config")
+
+
+def require(holds: bool, rule: str) -> None:
+    if not holds:
+        raise InputError(f"Bad setting: {rule}.")
+
+
+@dataclass(frozen=True)
+class Timing:
+    physics_hz: int = 120
+    policy_hz: int = 20
+    episode_s: float = 20.0
+
+    def __post_init__(self) -> None:
+        require(self.policy_hz > 0 and self.episode_s > 0, "policy_hz and episode_s must be above 0")
+        require(self.substeps > 0 and self.physics_hz % self.policy_hz == 0, "policy_hz must divide physics_hz")
+
+    @property
+    def substeps(self) -> int:
+        return self.physics_hz // self.policy_hz
+
+    def steps(self, seconds: float) -> int:
+        """Policy steps in `seconds`."""
+        return round(seconds * self.policy_hz)
+
+
+@dataclass(frozen=True)
+class Randomization:
+    """How simulated robots differ. Scales multiply the scene's own values; every range is uniform."""
+
+    mass_scale: Range = (0.8, 1.2)
+    inertia_scale: Range = (0.8, 1.2)
+    """On top of the mass scale."""
+    geom_size_scale: Range = (0.97, 1.03)
+    geom_shift_m: float = 0.0005
+    gain_scale: Range = (0.85, 1.15)
+    damping_scale: Range = (0.75, 1.25)
+    armature_scale: Range = (0.75, 1.25)
+    joint_friction_scale: Range = (0.5, 1.5)
+    command_delay_s: Range = (0.0, 0.025)
+    """At most one policy step."""
+    command_drop_rate: float = 0.02
+
+    def __post_init__(self) -> None:
+        scales = (self.mass_scale, self.inertia_scale, self.geom_size_scale, self.gain_scale)
+        require(min(min(scale) for scale in scales) > 0, "scales of mass, inertia, size and gain must be above 0")
+
+
+@dataclass(frozen=True)
+class Pace:
+    """When a curriculum moves. Rates are shares of the last `window` goals that were completed."""
+
+    enabled: bool = True
+    """A curriculum that is off starts at its end."""
+    raise_above: float = 0.5
+    lower_below: float = 0.49
+    step: float = 1 / 2048
+    every_steps: int = 10
+    window: int = 500
+    finish_by_samples: int = 0
+    """If above 0, progress never lags a straight line that ends at this many samples."""
+
+    def __post_init__(self) -> None:
+        require(self.every_steps > 0 and self.window > 0, "every_steps and window must be above 0")
+
+
+@dataclass(frozen=True)
+class Learning:
+    samples: dict[str, int] = field(default_factory=dict)
+    """Each stage's budget. A time limit is shared out in the same proportions."""
+    envs: int = 1024
+    rollout_steps: int = 16
+    hidden: tuple[int, ...] = (256, 256, 128)
+    initial_noise: float = 0.5
+    epochs: int = 4
+    minibatches: int = 8
+    discount: float = 0.98
+    gae_lambda: float = 0.9
+    entropy: float = 0.002
+    learning_rate: float = 1e-3
+    """At the start of a stage that trains a new network; PPO then steers it by `target_kl`."""
+    fine_tuning_rate: float = 1e-4
+    target_kl: float = 0.016
+
+    def __post_init__(self) -> None:
+        counts = (self.envs, self.rollout_steps, self.epochs, self.minibatches, *self.hidden, *self.samples.values())
+        require(min(counts) > 0, "samples, envs, rollout_steps, epochs, minibatches and hidden must be above 0")
+        require(self.minibatches <= self.envs * self.rollout_steps, "minibatches must not exceed envs * rollout_steps")
+
+
+@dataclass(frozen=True)
+class TaskConfig:
+    """The part of a task's settings that the shared code reads."""
+
+    timing: Timing = Timing()
+    randomization: Randomization = Randomization()
+    learning: Learning = field(default_factory=Learning)
+
+    def __post_init__(self) -> None:
+        longest_delay_s = max(self.randomization.command_delay_s)
+        require(longest_delay_s <= 1 / self.timing.policy_hz, "command_delay_s must not exceed one policy step")
+
+
+def overlay(config: Config, values: Any, name: str = "") -> Config:
+    """`config` with JSON-like `values` in place of its own. Names and types must match what is there."""
+    if dataclasses.is_dataclass(config) and not isinstance(config, type):
+        return dataclasses.replace(config, **_overlay_names(vars(config), values, name))
+    if isinstance(config, dict):
+        return {**config, **_overlay_names(config, values, name)}  # type: ignore[return-value]
+    return _like(config, values, name)
+
+
+def apply_settings(config: Config, settings: Iterable[str]) -> Config:
+    """`config` after settings such as `learning.envs=512`, whose values are JSON."""
+    values: dict[str, Any] = {}
+    for setting in settings:
+        path, _, text = setting.partition("=")
+        try:
+            value = json.loads(text.lower())
+        except ValueError:
+            raise InputError(f"--set {setting}: write NAME=VALUE with a number, true, false or a [list].") from None
+        *sections, last = path.split(".")
+        section = values
+        for key in sections:
+            section = section.setdefault(key, {})
+            require(isinstance(section, dict), f"{key} is given both a value and settings of its own")
+        section[last] = value
+    return overlay(config, values)
+
+
+def _overlay_names(current: Mapping[str, Any], values: Any, section: str) -> dict[str, Any]:
+    choices = ", ".join(section + key for key in current)
+    require(isinstance(values, dict), f"{section.rstrip('.')} is a group; set one of {choices}")
+    for key in values:
+        require(key in current, f"there is no {section}{key}; choose from {choices}")
+    return {key: overlay(current[key], value, f"{section}{key}.") for key, value in values.items()}
+
+
+def _like(example: Any, value: Any, name: str) -> Any:
+    rule = f"{name.rstrip('.')} takes a value like {json.dumps(example)}, not negative"
+    if isinstance(example, tuple):
+        is_range = isinstance(example[0], float)
+        require(isinstance(value, list | tuple) and (len(value) == len(example) if is_range else len(value) > 0), rule)
+        return tuple(_like(example[0], item, name) for item in value)
+    if isinstance(example, bool):
+        require(isinstance(value, bool), f"{name.rstrip('.')} takes true or false")
+        return value
+    require(type(value) in (int, float) and 0 <= value < math.inf and type(example)(value) == value, rule)
+    return type(example)(value)

@@ -1,0 +1,41 @@
+"""Measure a run's policy beside its task's baselines, and store the result."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from torch import Tensor
+
+from graspgen.errors import InputError
+from graspgen.hold_sample import wilson_interval
+from graspgen.workers import core_count
+from trainer.options import EvaluateOptions
+from trainer.run import FORMAT_VERSION, RECORD, load_run, write_whole
+
+
+def evaluate(folder: str | Path, **given: Any) -> dict[str, Any]:
+    """Evaluate the run in `folder` and write `evaluation.json`. Takes the fields of `EvaluateOptions`."""
+    options, run = EvaluateOptions(**given), load_run(folder)
+    out = Path(options.out or run.folder / "evaluation.json")
+    if out.is_dir() or out.name == RECORD or (out.exists() and out.suffix.lower() != ".json"):
+        raise InputError(f"--out is {out}, which is a folder or another kind of file. Give a name like results.json.")
+    run.actor()  # A run without a policy should fail before its baselines are simulated.
+    measured = run.task.evaluate(run, options.episodes, options.seed, options.workers or core_count())
+    result = {
+        "format_version": FORMAT_VERSION,
+        "task": run.task_name,
+        "stage": run.policy["stage"],
+        "samples": run.samples,
+        "seed": options.seed,
+        "episodes": options.episodes,
+        **measured,
+    }
+    write_whole(out, json.dumps(result, indent=2).encode() + b"\n")
+    return result
+
+
+def share(name: str, happened: Tensor) -> dict[str, Any]:
+    """The share of independent trials in which something happened, and its 95% Wilson interval."""
+    count = int(happened.sum())
+    interval = wilson_interval(count, len(happened))
+    return {name: count / len(happened), f"{name}_interval": [round(bound, 4) for bound in interval]}

@@ -1,0 +1,1 @@
+"""What tasks with a hand and a grasp set share."""

@@ -1,0 +1,106 @@
+"""The learning loop of one stage: collect, update, log, checkpoint.
+
+rsl_rl's own runner counts iterations only. This one stops on time or samples, and saves the curricula too.
+"""
+
+import time
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+
+import torch
+from torch.utils.tensorboard import SummaryWriter
+
+from trainer.environment import Environment
+from trainer.run import Run, StageProgress
+from trainer.stages import group_sizes
+
+CHECKPOINT_EVERY_S = 15.0
+
+
+@dataclass(frozen=True)
+class Iteration:
+    run: Run
+    stage: str
+    statistics: dict[str, float]
+    """By their names in TensorBoard."""
+
+
+class StageLoop:
+    def __init__(self, run: Run, stage: str, env: Environment, device: str, threads: int) -> None:
+        self._run, self._stage, self._env, self._device, self._threads = run, stage, env, device, threads
+        self._started = time.monotonic()
+        torch.manual_seed(run.seed + run.samples)
+        self._algorithm = run.task.stages[stage].build(env, run.config.learning, run.checkpoint, device)
+        self._progress = StageProgress()
+        names = list(run.task.stages)
+        self._earlier = {name: run.stages[name] for name in names[: names.index(stage)]}
+        if stage in run.stages:
+            checkpoint = run.checkpoint(stage)
+            self._algorithm.load(checkpoint["algorithm"], None, strict=True)
+            self._progress = StageProgress(**checkpoint["progress"])
+            env.load_state_dict(checkpoint["env"])
+        elif self._earlier:
+            env.load_state_dict(run.checkpoint(list(self._earlier)[-1])["env"])
+
+    def train(self, seconds: float, on_iteration: Callable[[Iteration], None] | None) -> None:
+        """Learn until the stage's samples or `seconds` are used up, for one iteration at least."""
+        run, progress = self._run, self._progress
+        progress.finished, progress.threads = False, self._threads
+        progress.device = torch.cuda.get_device_name(self._device) if "cuda" in self._device else self._device
+        run.stages = self._earlier | {self._stage: progress}
+        budget, deadline, saved = run.config.learning.samples[self._stage], self._started + seconds, -CHECKPOINT_EVERY_S
+        self._algorithm.train_mode()
+        # TensorBoard forgets what a killed run logged after its last checkpoint.
+        with SummaryWriter(run.folder / "tensorboard", purge_step=run.samples + 1) as writer:
+            while not progress.finished:
+                began = time.monotonic()
+                statistics = self._iterate()
+                now = time.monotonic()
+                progress.seconds += now - began
+                progress.finished = progress.samples >= budget or now + (now - began) > deadline
+                for name, value in statistics.items():
+                    writer.add_scalar(name, value, run.samples)
+                if progress.finished or now - saved >= CHECKPOINT_EVERY_S:
+                    self._save()
+                    writer.flush()
+                    saved = now
+                if on_iteration:
+                    on_iteration(Iteration(run, self._stage, statistics))
+
+    def _iterate(self) -> dict[str, float]:
+        algorithm, env, device = self._algorithm, self._env, self._device
+        steps, began, stepping_s = self._run.config.learning.rollout_steps, time.perf_counter(), 0.0
+        # With the networks on a GPU, torch has little to do here, and its idle threads would spin on MuJoCo's cores.
+        torch.set_num_threads(self._threads if device == "cpu" else 1)
+        with torch.no_grad():
+            observations = env.get_observations().to(device)
+            for _ in range(steps):
+                actions = algorithm.act(observations).cpu()
+                stepping_s -= time.perf_counter()
+                observations, rewards, dones, extras = env.step(actions)
+                stepping_s += time.perf_counter()
+                observations = observations.to(device)
+                algorithm.process_env_step(observations, rewards.to(device), dones.to(device), extras)
+            algorithm.compute_returns(observations)
+        collected = time.perf_counter()
+        losses, learner = algorithm.update()
+        ended = time.perf_counter()
+        self._progress.samples += steps * env.num_envs
+        return {
+            **env.statistics(),
+            **{f"loss/{name}": value for name, value in losses.items()},
+            **{f"learner/{name.rpartition('/')[2]}": value for name, value in learner.items()},
+            "speed/samples_per_s": steps * env.num_envs / (ended - began),
+            "speed/share_stepping": stepping_s / (ended - began),
+            "speed/share_updating": (ended - collected) / (ended - began),
+        }
+
+    def _save(self) -> None:
+        checkpoint = {
+            "actor": self._algorithm.get_policy().state_dict(),
+            "algorithm": self._algorithm.save(),
+            "env": self._env.state_dict(),
+            "progress": asdict(self._progress),
+        }
+        inputs = group_sizes(self._env, self._run.task.stages[self._stage].actor_groups)
+        self._run.save_checkpoint(self._stage, checkpoint, inputs, self._env.num_actions)

@@ -1,0 +1,54 @@
+"""Actors and critics: rsl_rl's models around a LayerNorm MLP."""
+
+from collections.abc import Mapping, Sequence
+from itertools import pairwise
+
+import torch
+from rsl_rl.models import MLPModel
+from rsl_rl.modules import GaussianDistribution
+from tensordict import TensorDict
+from torch import Tensor, nn
+
+from trainer.config import Learning
+
+
+class LayerNormMLP(nn.Sequential):
+    def __init__(self, inputs: int, outputs: int, hidden: Sequence[int]) -> None:
+        layers: list[nn.Module] = []
+        for before, after in pairwise([inputs, *hidden]):
+            layers += [nn.Linear(before, after), nn.LayerNorm(after), nn.ELU()]
+        last = nn.Linear(hidden[-1], outputs)
+        # An untrained policy should keep the grasp that it starts in, not push it in some fixed direction.
+        nn.init.normal_(last.weight, std=1e-3)
+        nn.init.zeros_(last.bias)
+        super().__init__(*layers, last)
+
+
+def make_actor(sizes: Mapping[str, int], actions: int, learning: Learning) -> MLPModel:
+    """A Gaussian policy on the observation groups that `sizes` names, in that order."""
+    noise = {"class_name": GaussianDistribution, "init_std": learning.initial_noise, "std_type": "log"}
+    return _make_model(sizes, actions, learning, noise)
+
+
+def make_critic(sizes: Mapping[str, int], learning: Learning) -> MLPModel:
+    return _make_model(sizes, 1, learning, None)
+
+
+def inherit(student: MLPModel, teacher_state: Mapping[str, Tensor]) -> None:
+    """Copy a teacher whose inputs begin with the student's, as if its other inputs stood at their means."""
+    student.load_state_dict(
+        {name: teacher_state[name][tuple(map(slice, own.shape))] for name, own in student.state_dict().items()}
+    )
+
+
+def _make_model(sizes: Mapping[str, int], outputs: int, learning: Learning, noise: dict | None) -> MLPModel:
+    example = TensorDict({group: torch.zeros(1, size) for group, size in sizes.items()}, batch_size=[1])
+    return MLPModel(
+        example,
+        {"inputs": list(sizes)},
+        "inputs",
+        outputs,
+        obs_normalization=True,
+        network_cfg={"class_name": LayerNormMLP, "hidden": learning.hidden},
+        distribution_cfg=noise,
+    )

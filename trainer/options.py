@@ -1,0 +1,80 @@
+"""The options of the trainer's commands. Nothing heavy is imported here, so that `--help` is quick."""
+
+import math
+from dataclasses import dataclass
+from pathlib import Path
+
+from graspgen.errors import InputError
+
+MOST_EPISODES = 1_000_000
+LONGEST_ANIMATION_S = 120
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrainOptions:
+    grasps: str | None = None
+    """A grasp set: its folder or its Hub address. Give the same one to resume."""
+    minutes: float | None = None
+    """Stop after this long, sharing the time between the stages. Default: use the preset's samples."""
+    stage: str | None = None
+    """Train only this stage (pose-reach: a1, a2 or a3). Later stages then start afresh from it."""
+    preset: str | None = None
+    """small (the default) learns on a few cores; full has the paper's figures and needs a large machine."""
+    set: tuple[str, ...] = ()
+    """Changes to the preset, such as learning.envs=512 or friction_curriculum.enabled=false."""
+    seed: int | None = None
+    """Default: 0, or the seed of the run being resumed."""
+    workers: int | None = None
+    """Simulation threads. Default: every core."""
+    device: str | None = None
+    """Where the networks learn, such as cpu or cuda:1. Default: a CUDA GPU if there is one."""
+
+    def __post_init__(self) -> None:
+        if self.minutes is not None and not 0 < self.minutes < math.inf:
+            raise InputError(f"--minutes is {self.minutes}. Give a number above 0.")
+        _check_shared(self.seed or 0, self.workers)
+
+
+@dataclass(frozen=True, kw_only=True)
+class EvaluateOptions:
+    episodes: int = 300
+    """Trials for each kind of goal, of the policy and of each baseline."""
+    seed: int = 0
+    out: Path | None = None
+    """Default: RUN/evaluation.json."""
+    workers: int | None = None
+    """Simulation threads. Default: every core."""
+
+    def __post_init__(self) -> None:
+        if not 1 <= self.episodes <= MOST_EPISODES:
+            raise InputError(f"--episodes is {self.episodes}. Give a number from 1 to {MOST_EPISODES:,}.")
+        _check_shared(self.seed, self.workers)
+
+
+@dataclass(frozen=True, kw_only=True)
+class PlayOptions:
+    out: Path | None = None
+    """Write an animation (.gif or .webp) instead of opening the viewer."""
+    seconds: float = 12.0
+    """The animation's length."""
+    width: int = 480
+    """The animation's width in pixels."""
+    port: int = 8080
+    """The viewer's port on 127.0.0.1."""
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        if self.out is not None and Path(self.out).suffix.lower() not in (".gif", ".webp"):
+            raise InputError(f"--out is {self.out}. An animation's name must end in .gif or .webp.")
+        if not 0 < self.seconds <= LONGEST_ANIMATION_S:
+            raise InputError(f"--seconds is {self.seconds}. Give a number above 0, at most {LONGEST_ANIMATION_S}.")
+        if not 64 <= self.width <= 1280:
+            raise InputError(f"--width is {self.width}. Give a number from 64 to 1280.")
+        _check_shared(self.seed, None)
+
+
+def _check_shared(seed: int, workers: int | None) -> None:
+    if not 0 <= seed < 2**32:
+        raise InputError(f"--seed is {seed}. Give a number from 0 to {2**32 - 1}.")
+    if workers is not None and workers < 1:
+        raise InputError(f"--workers is {workers}. Give 1 or more.")

@@ -1,0 +1,64 @@
+"""Watch a policy: in the browser, or as an animation."""
+
+import io
+import itertools
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import mujoco
+from PIL import Image, ImageDraw, ImageFont
+
+from graspgen.camera import Camera
+from graspgen.shading import picture
+from trainer.options import PlayOptions
+from trainer.run import load_run, write_whole
+from trainer.tasks import Show
+
+CAPTION_RGB = (60, 66, 78)
+
+
+def play(folder: str | Path, on_serving: Callable[[str], None] = print, **given: Any) -> None:
+    """Write an animation to `out`, or serve the viewer until interrupted. Takes the fields of `PlayOptions`."""
+    options, run = PlayOptions(**given), load_run(folder)
+    show, step_s = run.task.show(run, options.seed), 1 / run.config.timing.policy_hz
+    camera = Camera.framing(
+        show.points_in_view_m, show.toward_camera, options.width, options.width * 5 // 8, up=show.up, fill=0.92
+    )
+    if options.out is None:
+        _serve(show, camera, step_s, options.port, on_serving)
+    else:
+        _animate(show, camera, step_s, options.seconds, Path(options.out))
+
+
+def _animate(show: Show, camera: Camera, step_s: float, seconds: float, out: Path) -> None:
+    data, font, images = mujoco.MjData(show.model), ImageFont.load_default(max(camera.width // 36, 8)), []
+    for qpos, caption in itertools.islice(show.frames, max(round(seconds / step_s), 1)):
+        data.qpos[:] = qpos
+        mujoco.mj_kinematics(show.model, data)
+        image: Image.Image = picture(show.model, data, camera, show.geom_rgb)
+        ImageDraw.Draw(image).text((camera.width // 60, camera.width // 80), caption, CAPTION_RGB, font)
+        images.append(image)
+    encoded = io.BytesIO()
+    images[0].save(encoded, out.suffix[1:], save_all=True, append_images=images[1:], duration=1000 * step_s, loop=0)
+    write_whole(out, encoded.getvalue())
+
+
+def _serve(show: Show, camera: Camera, step_s: float, port: int, on_serving: Callable[[str], None]) -> None:
+    from graspgen.viewer.model_view import ModelView, server_url, start_server
+
+    server = start_server(port)
+    try:
+        view = ModelView(server, show.model, show.geom_rgb)
+        view.start_from(camera, show.points_in_view_m.mean(axis=0), show.up)
+        status = server.gui.add_text("", "", multiline=True, disabled=True)
+        on_serving(server_url(server))
+        due = time.monotonic()
+        for qpos, caption in show.frames:
+            view.show(qpos)
+            status.value = caption
+            due = max(due + step_s, time.monotonic())
+            time.sleep(max(due - time.monotonic(), 0))
+    finally:
+        server.stop()

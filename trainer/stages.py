@@ -1,0 +1,84 @@
+"""The kinds of training stage, each of which sets up one of rsl_rl's algorithms."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from rsl_rl.algorithms import PPO, Distillation
+from rsl_rl.storage import RolloutStorage
+
+from trainer.config import Learning
+from trainer.environment import Environment
+from trainer.networks import inherit, make_actor, make_critic
+
+Checkpoints = Callable[[str], dict[str, Any]]
+"""Gives an earlier stage's last checkpoint."""
+
+
+@dataclass(frozen=True)
+class Reinforce:
+    """PPO with a critic that may see more than the actor. Either may carry on from an earlier stage."""
+
+    actor_groups: tuple[str, ...]
+    critic_groups: tuple[str, ...]
+    actor_from: str | None = None
+    critic_from: str | None = None
+
+    def build(self, env: Environment, learning: Learning, checkpoints: Checkpoints, device: str) -> PPO:
+        observations = env.get_observations()
+        actor = make_actor(group_sizes(env, self.actor_groups), env.num_actions, learning)
+        critic = make_critic(group_sizes(env, self.critic_groups), learning)
+        if self.actor_from:
+            actor.load_state_dict(checkpoints(self.actor_from)["actor"])
+        if self.critic_from:
+            critic.load_state_dict(checkpoints(self.critic_from)["algorithm"]["critic_state_dict"])
+        return PPO(
+            actor,
+            critic,
+            RolloutStorage("rl", env.num_envs, learning.rollout_steps, observations, [env.num_actions], device),
+            num_learning_epochs=learning.epochs,
+            num_mini_batches=learning.minibatches,
+            gamma=learning.discount,
+            lam=learning.gae_lambda,
+            entropy_coef=learning.entropy,
+            learning_rate=learning.fine_tuning_rate if self.actor_from else learning.learning_rate,
+            desired_kl=learning.target_kl,
+            use_clipped_value_loss=False,
+            device=device,
+        )
+
+
+@dataclass(frozen=True)
+class Distil:
+    """DAgger: the student acts, and is regressed onto the mean action of an earlier stage's actor."""
+
+    actor_groups: tuple[str, ...]
+    teacher_groups: tuple[str, ...]
+    teacher_from: str
+
+    def build(self, env: Environment, learning: Learning, checkpoints: Checkpoints, device: str) -> Distillation:
+        student = make_actor(group_sizes(env, self.actor_groups), env.num_actions, learning)
+        teacher = make_actor(group_sizes(env, self.teacher_groups), env.num_actions, learning)
+        teacher.load_state_dict(checkpoints(self.teacher_from)["actor"])
+        if self.teacher_groups[: len(self.actor_groups)] == self.actor_groups:
+            inherit(student, teacher.state_dict())
+        storage = RolloutStorage(
+            "distillation", env.num_envs, learning.rollout_steps, env.get_observations(), [env.num_actions], device
+        )
+        return Distillation(
+            student,
+            teacher,
+            storage,
+            num_learning_epochs=learning.epochs,
+            gradient_length=1,
+            learning_rate=learning.learning_rate / 2,
+            max_grad_norm=1.0,
+            device=device,
+        )
+
+
+Stage = Reinforce | Distil
+
+
+def group_sizes(env: Environment, groups: tuple[str, ...]) -> dict[str, int]:
+    return {group: env.get_observations()[group].shape[1] for group in groups}

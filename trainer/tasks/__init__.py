@@ -1,0 +1,79 @@
+"""The tasks by name, and what the shared commands need from one."""
+
+from __future__ import annotations
+
+import importlib
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from graspgen.errors import InputError
+
+if TYPE_CHECKING:
+    import mujoco
+    import numpy as np
+    from numpy.typing import NDArray
+    from torch import Tensor, nn
+
+    from graspgen.grasp_set import GraspSet
+    from trainer.config import TaskConfig
+    from trainer.environment import Environment
+    from trainer.run import Run
+    from trainer.stages import Stage
+
+TASK_MODULES = {"pose-reach": "trainer.tasks.pose_reach.task"}
+
+
+@dataclass(frozen=True)
+class Setup:
+    """What a new run stores, so that evaluating, playing and exporting it need nothing else."""
+
+    scene_xml: str
+    facts: dict[str, Any]
+    trials: dict[str, NDArray[np.float32]]
+
+
+@dataclass(frozen=True)
+class Show:
+    """An endless demonstration: a model to draw, and its positions with a caption at each policy step."""
+
+    model: mujoco.MjModel
+    geom_rgb: NDArray[np.float64]
+    toward_camera: NDArray[np.float64]
+    up: NDArray[np.float64]
+    points_in_view_m: NDArray[np.float64]
+    frames: Iterator[tuple[NDArray[np.float64], str]]
+
+
+@dataclass(frozen=True)
+class Graph:
+    """The deployable policy as one module from sensor readings to commands."""
+
+    module: nn.Module
+    example_inputs: dict[str, Tensor]
+    output_names: list[str]
+    metadata: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Task:
+    presets: Mapping[str, TaskConfig]
+    stages: Mapping[str, Stage]
+    """In the order in which they run."""
+    headline: str
+    """The statistic that progress lines show."""
+    set_up: Callable[[GraspSet | None, Any], Setup]
+    """From the grasp set and the config."""
+    make_env: Callable[[Run, GraspSet | None, int, int], Environment]
+    """Also takes a seed and a number of threads."""
+    evaluate: Callable[[Run, int, int, int], dict[str, Any]]
+    """Also takes a number of episodes, a seed and a number of threads."""
+    show: Callable[[Run, int], Show]
+    """Also takes a seed."""
+    graph: Callable[[Run], Graph]
+
+
+def find_task(name: str) -> Task:
+    if name not in TASK_MODULES:
+        raise InputError(f"There is no task {name!r}. The tasks are: {', '.join(TASK_MODULES)}.")
+    return importlib.import_module(TASK_MODULES[name]).TASK

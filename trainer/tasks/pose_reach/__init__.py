@@ -1,0 +1,1 @@
+"""In-hand pose reaching, after Chuang et al., arXiv:2610.37652."""

@@ -1,0 +1,110 @@
+"""The task's settings. The defaults are the `full` preset; docs/pose-reach.md says which are the paper's."""
+
+import math
+from dataclasses import dataclass, field
+
+from trainer.config import Learning, Pace, Range, TaskConfig
+from trainer.hand.actions import ActionConfig
+
+
+@dataclass(frozen=True)
+class GoalConfig:
+    """A pair holds the values at the start and at the end of the goal curriculum."""
+
+    least_angle_rad: float = 0.45
+    most_angle_rad: Range = (0.7, math.pi)
+    most_distance_m: Range = (0.02, 0.25)
+    position_tolerance_m: Range = (0.025, 0.01)
+    angle_tolerance_rad: Range = (0.4, 0.2)
+    speed_tolerance_m_s: Range = (0.2, 0.05)
+    turning_tolerance_rad_s: Range = (4.0, 1.0)
+    shortest_hold_s: float = 0.5
+    longest_hold_s: Range = (0.5, 1.0)
+    longest_spin_hold_s: Range = (0.5, 3.0)
+    spin_share: float = 0.5
+    """Of a symmetric object's goals, those that ask for a spin."""
+    fastest_spin_rad_s: Range = (0.0, 2.0)
+    patience_s: float = 20.0
+    """A goal that takes longer ends its episode as a time-out."""
+
+
+@dataclass(frozen=True)
+class RewardConfig:
+    position_per_m: float = 15.0
+    position_cap_m: float = 0.1
+    angle_per_rad: float = 1.5
+    twist: float = 0.2
+    hold: float = 0.3
+    completion: float = 1.0
+    drop: float = 1.5
+    tip_contact: float = 0.004
+    other_contact: float = 0.004
+    self_contact: float = 0.004
+    action_change: float = 0.004
+
+
+@dataclass(frozen=True)
+class Conditions:
+    """What the hand is up against, beyond the differences between robots."""
+
+    first_tip_friction: Range = (2.5, 3.0)
+    last_tip_friction: Range = (0.3, 1.2)
+    link_friction: Range = (0.2, 0.6)
+    pushes_per_s: float = 0.3
+    push_weights: float = 0.5
+    """The deviation of each component of a push, in the object's weights."""
+    push_fade_s: float = 0.15
+    joint_latency_s: Range = (0.0, 0.017)
+    object_latency_s: Range = (0.0, 0.05)
+    joint_noise_rad: float = 0.004
+    joint_bias_rad: float = 0.008
+    position_noise_m: float = 0.001
+    angle_noise_rad: float = 0.015
+    gravity_noise: float = 0.02
+
+
+@dataclass(frozen=True)
+class PoseReachConfig(TaskConfig):
+    actions: ActionConfig = field(default_factory=ActionConfig)
+    goals: GoalConfig = GoalConfig()
+    rewards: RewardConfig = RewardConfig()
+    conditions: Conditions = Conditions()
+    goal_curriculum: Pace = field(default_factory=Pace)
+    friction_curriculum: Pace = field(default_factory=lambda: Pace(raise_above=0.55, lower_below=0.54))
+    drop_m: float = 0.5
+    """An episode fails when the object is this far from the middle of the set's object positions."""
+    use_dataset: bool = True
+    """False is the ablation: every episode starts in one grasp, and goal poses are uniform."""
+
+
+FULL = PoseReachConfig(
+    learning=Learning(
+        samples={"a1": 2_000_000_000, "a2": 100_000_000, "a3": 1_000_000_000},
+        envs=8192,
+        rollout_steps=32,
+        hidden=(1024, 512, 256),
+        discount=0.99,
+        gae_lambda=0.95,
+    )
+)
+
+SMALL = PoseReachConfig(
+    learning=Learning(samples={"a1": 15_000_000, "a2": 1_000_000, "a3": 8_000_000}),
+    goals=GoalConfig(
+        most_angle_rad=(0.7, 1.1),
+        most_distance_m=(0.02, 0.033),
+        position_tolerance_m=(0.025, 0.018),
+        angle_tolerance_rad=(0.4, 0.33),
+        speed_tolerance_m_s=(0.2, 0.15),
+        turning_tolerance_rad_s=(4.0, 2.0),
+        shortest_hold_s=0.15,
+        longest_hold_s=(0.15, 0.4),
+        longest_spin_hold_s=(0.15, 1.0),
+        patience_s=4.0,
+    ),
+    goal_curriculum=Pace(raise_above=0.5, lower_below=0.49, step=1 / 256, finish_by_samples=10_000_000),
+    friction_curriculum=Pace(raise_above=0.55, lower_below=0.54, step=1 / 256, finish_by_samples=10_000_000),
+    drop_m=0.12,
+)
+
+PRESETS = {"small": SMALL, "full": FULL}

@@ -1,0 +1,112 @@
+"""Everything between a real hand's sensors and its servos except the network. Training and export both run this."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+
+from trainer import rotations
+from trainer.hand.actions import ActionConfig, Integrator
+from trainer.hand.kinematics import Fingers
+from trainer.hand.scene import HandScene
+from trainer.hand.surface import Surface
+from trainer.tasks.pose_reach.poses import Goals, Orientations, Readings
+
+LENGTH_UNIT_M = 0.02
+"""Lengths are observed in this unit, since the normaliser leaves values far below 1 too small."""
+NEARBY_RAD, NEARBY_M = 0.5, 0.02
+"""The part of the way to the goal for which the fingers' motion is worked out."""
+SPIN_AHEAD_S = 0.25
+
+
+class Controller(nn.Module):
+    """Its `memory` (N, M) holds the last step's smoothed action and readings, and is all zeros before the first."""
+
+    def __init__(self, scene: HandScene, symmetry_axis: Sequence[float] | None, actions: ActionConfig) -> None:
+        super().__init__()
+        self.fingers = Fingers(scene.model, scene.tip_geoms, scene.moment)
+        self.surface = Surface(scene.spec)
+        self.integrator = Integrator(scene.model, scene.moment, actions)
+        self.orientations = Orientations(symmetry_axis)
+        self._memory_sizes = [1, scene.model.nu, scene.joint_count, 3, 4]
+        self.memory_size = sum(self._memory_sizes)
+
+    def observe(self, readings: Readings, goals: Goals, targets: Tensor, memory: Tensor) -> Tensor:
+        """The deployable observation."""
+        started, smoothed, last_joint_pos, last_pos, last_quat = memory.split(self._memory_sizes, dim=1)
+        joint_pos, pos, quat, gravity_dir = readings
+        to_goal_m, to_goal_rad = goals.pos - pos, self.orientations.turn(quat, goals.quat_wxyz)
+        turning = self.orientations.wanted_turning(goals)
+        next_turn_rad = rotations.limited(to_goal_rad, NEARBY_RAD) + SPIN_AHEAD_S * turning
+        parts = [
+            joint_pos,
+            started * (joint_pos - last_joint_pos) / self.integrator.config.step_rad,
+            (targets - self.integrator.measured(joint_pos)) / self.integrator.lead,
+            smoothed,
+            gravity_dir,
+            pos / LENGTH_UNIT_M,
+            self.orientations.axes(quat),
+            started * (pos - last_pos) * (4 / LENGTH_UNIT_M),
+            started * rotations.turn_between(last_quat, quat) * 4,
+            to_goal_m / LENGTH_UNIT_M,
+            to_goal_rad,
+            rotations.length(to_goal_rad),
+            *self._fingertips(readings, rotations.limited(to_goal_m, NEARBY_M), next_turn_rad),
+        ]
+        return torch.cat([*parts, turning] if self.orientations.symmetric else parts, dim=1)
+
+    def command(self, action: Tensor, readings: Readings, targets: Tensor, memory: Tensor) -> tuple[Tensor, Tensor]:
+        """The next servo targets and memory."""
+        started, smoothed, *_ = memory.split(self._memory_sizes, dim=1)
+        targets, smoothed = self.integrator(action, smoothed, targets, readings.joint_pos)
+        return targets, torch.cat([torch.ones_like(started), smoothed, *readings[:3]], dim=1)
+
+    def _fingertips(self, readings: Readings, shift_m: Tensor, turn_rad: Tensor) -> list[Tensor]:
+        """Where each fingertip is on the object, and which joint motions would press on it or carry it to the goal.
+
+        A network could derive these from the other inputs, but learning kinematics from rewards takes most of
+        the samples that a small computer can make.
+        """
+        poses = self.fingers(readings.joint_pos)
+        centre_m = readings.object_pos.T.contiguous()
+        frame = rotations.matrix(readings.object_quat_wxyz).permute(1, 2, 0).contiguous()
+        tip_m = poses.tip_m - centre_m
+        nearest_m = (frame * self.surface((frame * tip_m[:, :, None]).sum(1))[:, None]).sum(2)
+        gap_m = rotations.length(nearest_m - tip_m, dim=1)
+        inward = (nearest_m - tip_m) / gap_m.clamp(min=1e-3)
+
+        jacobian = self.fingers.jacobian(poses, nearest_m + centre_m)
+        carried_m = shift_m.T + torch.linalg.cross(turn_rad.T[None].expand_as(nearest_m), nearest_m, dim=1)
+        places = torch.cat([nearest_m / LENGTH_UNIT_M, inward, (gap_m / LENGTH_UNIT_M).clamp(max=2)], dim=1)
+        return [
+            places.flatten(0, 1).T,
+            self.fingers.pressing(jacobian, inward) / LENGTH_UNIT_M,
+            self.fingers.moving(jacobian, carried_m),
+        ]
+
+
+class Deployed(nn.Module):
+    """One control step, from readings to servo targets: the module that is exported."""
+
+    def __init__(self, controller: Controller, actor: nn.Module) -> None:
+        super().__init__()
+        self.controller, self.actor = controller, actor
+
+    def forward(
+        self,
+        joint_pos: Tensor,
+        object_pos: Tensor,
+        object_quat_wxyz: Tensor,
+        gravity_dir: Tensor,
+        goal_pos: Tensor,
+        goal_quat_wxyz: Tensor,
+        goal_spin: Tensor,
+        targets: Tensor,
+        memory: Tensor,
+    ) -> tuple[Tensor, Tensor]:
+        object_quat_wxyz, gravity_dir, goal_quat_wxyz = (
+            vectors / rotations.length(vectors) for vectors in (object_quat_wxyz, gravity_dir, goal_quat_wxyz)
+        )
+        readings = Readings(joint_pos, object_pos, object_quat_wxyz, gravity_dir)
+        observation = self.controller.observe(readings, Goals(goal_pos, goal_quat_wxyz, goal_spin), targets, memory)
+        return self.controller.command(self.actor(observation), readings, targets, memory)

@@ -1,0 +1,118 @@
+"""The training environment: consecutive goals, their holds, the reward and the two curricula."""
+
+import torch
+from torch import Tensor
+
+from trainer import rotations
+from trainer.curriculum import Curriculum
+from trainer.dice import Dice
+from trainer.environment import Environment, Outcome
+from trainer.hand.grasps import Grasps
+from trainer.run import Run
+from trainer.tasks.pose_reach import rewards
+from trainer.tasks.pose_reach.config import PoseReachConfig
+from trainer.tasks.pose_reach.goals import GoalPicker, without_dataset
+from trainer.tasks.pose_reach.poses import Goals
+from trainer.tasks.pose_reach.world import World
+
+JOINT_WEIGHT = 0.5
+"""How much unlike joint angles count against a goal at the start of the goal curriculum."""
+
+
+class PoseReachEnv(Environment):
+    def __init__(self, run: Run, grasps: Grasps, seed: int, threads: int) -> None:
+        self.config: PoseReachConfig = run.config
+        self._dice, count = Dice(seed), self.config.learning.envs
+        self.world = World(run, count, threads, self._dice)
+        self._goal_curriculum = Curriculum(self.config.goal_curriculum)
+        self._friction_curriculum = Curriculum(self.config.friction_curriculum)
+        curricula = {"goals": self._goal_curriculum, "friction": self._friction_curriculum}
+        super().__init__(self.config, self.world.scene.model.nu, curricula)
+
+        self._starts, goals = (grasps, grasps) if self.config.use_dataset else without_dataset(grasps, self._dice)
+        self._picker = GoalPicker(goals, self.world.controller.orientations, self._dice)
+        self.steps_to_hold, self.steps_held = torch.ones(count), torch.zeros(count)
+        self._steps_on_goal, self._goals_completed = torch.zeros(count), torch.zeros(count)
+        self._potential, self._last_actions = torch.zeros(count), torch.zeros(count, self.num_actions)
+        self._completed = torch.zeros(count, dtype=torch.bool)
+        self.restart()
+
+    def _advance(self, actions: Tensor) -> Outcome:
+        config, world = self.config, self.world
+        last_pos, last_quat = world.object_pos.clone(), world.object_quat_wxyz.clone()
+        diverged = world.act(actions)
+        errors, dropped = world.errors(), world.dropped(config.drop_m)
+        blend, goals = self._goal_curriculum.blend, config.goals
+        at_pose = errors.within(blend(*goals.position_tolerance_m), blend(*goals.angle_tolerance_rad))
+        twist_error = self._twist_error(last_pos, last_quat)
+        self.steps_held = (self.steps_held + 1) * (at_pose & (twist_error < 1))
+        self._steps_on_goal += 1
+        self._completed = (self.steps_held >= self.steps_to_hold) & ~diverged
+        self._goals_completed += self._completed
+
+        weights, actions = config.rewards, actions.clamp(-1, 1)
+        potential = rewards.pose_potential(weights, errors)
+        potential += rewards.settling_potential(weights, at_pose, twist_error, self.steps_held / self.steps_to_hold)
+        reward = potential - self._potential + weights.completion * self._completed - weights.drop * dropped
+        reward += rewards.grip(weights, world.contacts()) + rewards.smoothness(weights, actions, self._last_actions)
+        self._potential, self._last_actions = potential, actions
+
+        stuck = (self._steps_on_goal >= config.timing.steps(goals.patience_s)) & ~self._completed
+        self._count_goals(dropped, stuck, diverged)
+        return Outcome(reward, dropped, stuck, diverged)
+
+    def _twist_error(self, last_pos: Tensor, last_quat: Tensor) -> Tensor:
+        """The larger of the errors in velocity and in angular velocity over the last step, each in its tolerances."""
+        world, blend, goals = self.world, self._goal_curriculum.blend, self.config.goals
+        rate_hz = self.config.timing.policy_hz
+        speed = (world.object_pos - last_pos).norm(dim=1) * rate_hz
+        turning = rotations.turn_between(last_quat, world.object_quat_wxyz) * rate_hz
+        turning_error = (turning - world.controller.orientations.wanted_turning(world.goals)).norm(dim=1)
+        return torch.maximum(
+            speed / blend(*goals.speed_tolerance_m_s), turning_error / blend(*goals.turning_tolerance_rad_s)
+        )
+
+    def _count_goals(self, dropped: Tensor, stuck: Tensor, diverged: Tensor) -> None:
+        out_of_time = self.episode_length_buf + 1 >= self.max_episode_length
+        episode_over = (dropped | stuck | out_of_time) & ~diverged
+        goal_over = self._completed | episode_over
+        completed = self._completed[goal_over]
+        for curriculum in self.curricula.values():
+            curriculum.advance(completed.tolist(), self.num_envs)
+        self.means.add("goals/completed", completed)
+        self.means.add("goals/dropped", dropped[goal_over])
+        self.means.add("goals/per_episode", self._goals_completed[episode_over])
+
+    def _begin(self, ended: Tensor) -> None:
+        ids = ended.nonzero()[:, 0]
+        if len(ids):
+            conditions = self.config.conditions
+            low, high = map(
+                self._friction_curriculum.blend, conditions.first_tip_friction, conditions.last_tip_friction
+            )
+            starts = self._starts[self._dice.below(len(self._starts), len(ids))]
+            self.world.place(ids, starts, self._dice.unit_vectors(len(ids), 3), (low, high))
+            self._last_actions[ids] = self._goals_completed[ids] = 0
+        ids = (ended | self._completed).nonzero()[:, 0]
+        if len(ids):
+            self._draw_goals(ids)
+
+    def _draw_goals(self, ids: Tensor) -> None:
+        world, goals, dice, count = self.world, self.config.goals, self._dice, len(ids)
+        blend = self._goal_curriculum.blend
+        now = world.grasps()[ids]
+        angle_rad = (goals.least_angle_rad, blend(*goals.most_angle_rad))
+        picked = self._picker.pick(now, angle_rad, blend(*goals.most_distance_m), blend(JOINT_WEIGHT, 0))
+        spins = dice.chance(goals.spin_share * world.controller.orientations.symmetric, count)
+        spin_rad_s = spins * blend(*goals.fastest_spin_rad_s) * dice.uniform((-1, 1), count)
+        world.aim(ids, Goals(picked.object_pos, picked.object_quat_wxyz, spin_rad_s[:, None]))
+
+        longest_s = torch.where(spins, blend(*goals.longest_spin_hold_s), blend(*goals.longest_hold_s))
+        hold_s = goals.shortest_hold_s + (longest_s - goals.shortest_hold_s) * dice.uniform((0, 1), count)
+        self.steps_to_hold[ids] = (hold_s * self.config.timing.policy_hz).round().clamp(min=1)
+        self.steps_held[ids] = self._steps_on_goal[ids] = 0
+        self._potential[ids] = rewards.pose_potential(self.config.rewards, world.errors())[ids]
+
+    def _observe(self) -> dict[str, Tensor]:
+        hold = torch.stack([self.steps_held / self.steps_to_hold, self.steps_to_hold, self._potential], dim=1)
+        return self.world.observe() | {"progress": hold}

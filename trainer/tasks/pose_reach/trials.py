@@ -1,0 +1,124 @@
+"""The evaluation protocol: unseen starts and goals, six wrist orientations, and two baselines."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from graspgen.errors import InputError
+from trainer.dice import Dice
+from trainer.evaluation import share
+from trainer.hand.grasps import Grasps
+from trainer.run import Run
+from trainer.tasks.pose_reach.goals import misfit
+from trainer.tasks.pose_reach.poses import Goals, Orientations
+from trainer.tasks.pose_reach.world import World
+
+STORED_TRIALS = 2400
+NEAR_RAD, NEAR_M = (0.5, 1.0), 0.03
+NEAR_CANDIDATES = 5000
+COARSE, PRECISE = (0.02, 0.4), (0.01, 0.2)
+"""Tolerances in metres and radians."""
+DROP_M = 0.3
+TRIAL_S = 10.0
+TRIALS_AT_ONCE = 1200
+GRAVITY_NAMES = ("+x", "+y", "+z", "-x", "-y", "-z")
+GRAVITY_DIRS = torch.cat([torch.eye(3), -torch.eye(3)])
+
+Driver = Callable[[World, Grasps], Tensor]
+"""Takes one step towards the goal grasps, and returns which simulations diverged."""
+
+
+def draw_trials(test: Grasps, wide: Grasps | None, orientations: Orientations) -> dict[str, NDArray[np.float32]]:
+    """Starts from `test`, each with a near goal, a goal anywhere in `test` and, if there is one, in `test_wide`."""
+    dice = Dice(0)
+    starts, candidates = test[dice.order(len(test))[:STORED_TRIALS]], test[dice.order(len(test))[:NEAR_CANDIDATES]]
+    is_near = misfit(orientations, starts.object_pos, starts.object_quat_wxyz, candidates, NEAR_RAD, NEAR_M) == 0
+    has_near = is_near.any(dim=1)
+    if not has_near.any():
+        raise InputError(
+            f"The set's {len(test)} test rows hold no pair near enough to evaluate on. Build it with a larger --test."
+        )
+    starts, is_near = starts[has_near], is_near[has_near]
+    near = candidates[(is_near * dice.uniform((1, 2), *is_near.shape)).argmax(dim=1)]
+    trials = starts.arrays("start/") | near.arrays("near/")
+    is_start = torch.cdist(starts.qpos, candidates.qpos, p=1) == 0
+    trials |= candidates[(~is_start * dice.uniform((1, 2), *is_start.shape)).argmax(dim=1)].arrays("test/")
+    if wide is not None:
+        trials |= wide[dice.below(len(wide), len(starts))].arrays("test_wide/")
+    return trials
+
+
+def trained_goals(run: Run) -> str:
+    return "test" if max(run.config.goals.most_angle_rad) >= math.pi - 0.01 else "near"
+
+
+def evaluate(run: Run, episodes: int, seed: int, threads: int) -> dict[str, Any]:
+    kinds = [kind for kind in ("near", "test", "test_wide") if f"{kind}/ctrl" in run.trials]
+    drivers = {"hold_still": hold_still, "goal_ctrl": drive_to_goal_ctrl}
+    results = {}
+    for kind in kinds:
+        baselines = {name: measure(run, driver, kind, episodes, seed, threads) for name, driver in drivers.items()}
+        results[kind] = measure(run, follow(run), kind, episodes, seed, threads) | {"baselines": baselines}
+    return results[trained_goals(run)] | {"trained_for": trained_goals(run), "goals": results}
+
+
+def follow(run: Run) -> Driver:
+    actor = run.actor()
+    return lambda world, _: world.act(actor(world.observe()))
+
+
+def hold_still(world: World, _: Grasps) -> Tensor:
+    world.sense()  # So that every driver meets the same pushes and lost commands.
+    return world.drive(world.targets)
+
+
+def drive_to_goal_ctrl(world: World, goals: Grasps) -> Tensor:
+    """Straight to the goal grasp's targets, within the limits that the policy has."""
+    world.sense()
+    integrator = world.controller.integrator
+    step = (goals.ctrl - world.targets).clamp(-integrator.step, integrator.step)
+    return world.drive(integrator.bounded(world.targets + step, world.readings.joint_pos))
+
+
+def measure(run: Run, driver: Driver, kind: str, episodes: int, seed: int, threads: int) -> dict[str, Any]:
+    """Shares of `episodes` trials. The seed alone decides the trials and their conditions."""
+    starts, goals = Grasps.of(run.trials, "start/"), Grasps.of(run.trials, f"{kind}/")
+    dice = Dice(seed)
+    trial = torch.arange(episodes)
+    rows = dice.order(len(starts))[trial % len(starts)]
+    wrists = (trial + trial // math.lcm(len(starts), 6)) % 6
+    batches = [
+        _run_trials(World(run, len(some), threads, dice), driver, starts[some], goals[some], GRAVITY_DIRS[wrist], run)
+        for some, wrist in zip(rows.split(TRIALS_AT_ONCE), wrists.split(TRIALS_AT_ONCE), strict=True)
+    ]
+    coarse, precise, dropped = torch.cat(batches, dim=1)
+    by_gravity = {
+        name: share("success", coarse[wrists == index]) for index, name in enumerate(GRAVITY_NAMES[:episodes])
+    }
+    return {
+        **share("success", coarse),
+        **share("precise_success", precise),
+        **share("success_without_drop", coarse & ~dropped),
+        **share("drop_rate", dropped),
+        "by_gravity": by_gravity,
+    }
+
+
+@torch.no_grad()
+def _run_trials(world: World, driver: Driver, starts: Grasps, goals: Grasps, gravity_dir: Tensor, run: Run) -> Tensor:
+    """(3, N): whether each goal was reached coarsely and precisely, and whether the object was ever dropped."""
+    everyone = torch.arange(world.count)
+    world.place(everyone, starts, gravity_dir, run.config.conditions.last_tip_friction)
+    world.aim(everyone, Goals(goals.object_pos, goals.object_quat_wxyz, torch.zeros(world.count, 1)))
+    coarse, precise, dropped = outcomes = torch.zeros(3, world.count, dtype=torch.bool)
+    for _ in range(run.config.timing.steps(TRIAL_S)):
+        dropped |= driver(world, goals) | world.dropped(DROP_M)
+        errors = world.errors()
+        coarse |= errors.within(*COARSE) & ~dropped
+        precise |= errors.within(*PRECISE) & ~dropped
+    return outcomes

@@ -1,0 +1,157 @@
+"""Simulated hands with their objects, goals, sensors and controllers: what training, trials and play all drive."""
+
+import math
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from trainer import rotations
+from trainer.config import Range
+from trainer.dice import Dice
+from trainer.hand.grasps import Grasps
+from trainer.hand.scene import Contacts, HandScene
+from trainer.run import Run
+from trainer.simulation import Simulation
+from trainer.tasks.pose_reach.config import PoseReachConfig
+from trainer.tasks.pose_reach.controller import LENGTH_UNIT_M, Controller
+from trainer.tasks.pose_reach.poses import Goals, Readings
+
+GRAVITY_M_S2 = 9.81
+OBSERVATION_LIMIT = 50.0
+
+
+class Errors(NamedTuple):
+    """The object's true distance from its goal, (N,) each."""
+
+    distance_m: Tensor
+    angle_rad: Tensor
+
+    def within(self, distance_m: float, angle_rad: float) -> Tensor:
+        return (self.distance_m <= distance_m) & (self.angle_rad <= angle_rad)
+
+
+def load_controller(run: Run) -> tuple[HandScene, Controller]:
+    scene = HandScene(run.scene(), run.facts["fingertips"], run.config.timing)
+    return scene, Controller(scene, run.facts["symmetry_axis"], run.config.actions)
+
+
+class World:
+    """The hand stays at the origin. Turning the wrist is turning gravity."""
+
+    def __init__(self, run: Run, count: int, threads: int, dice: Dice) -> None:
+        config: PoseReachConfig = run.config
+        self.count, self._conditions, self._dice = count, config.conditions, dice
+        self.scene, self.controller = load_controller(run)
+        model = self.scene.model
+        latency_s = max(*config.conditions.joint_latency_s, *config.conditions.object_latency_s)
+        self.simulation = Simulation(model, count, threads, config.timing, config.randomization, dice, latency_s)
+        self._middle_m, self._radius_m = torch.tensor(run.facts["middle_m"]), run.facts["radius_m"]
+        self._weight_n = float(model.body_mass[self.scene.object]) * GRAVITY_M_S2
+        self._friction = self.simulation.parameter("geom_friction")[:, :, 0]
+        self._tip_geoms, self._hand_geoms = torch.tensor(self.scene.is_tip_geom), torch.tensor(self.scene.is_hand_geom)
+        self._push_n = self.simulation.applied_wrench[:, self.scene.object, :3]
+        self._mass = self.simulation.parameter("body_mass")[:, self.scene.object, None].float() / self._weight_n
+
+        self.goals = Goals(torch.zeros(count, 3), torch.zeros(count, 4), torch.zeros(count, 1))
+        self.targets = torch.zeros(count, model.nu)
+        self.memory = torch.zeros(count, self.controller.memory_size)
+        self._latency = torch.zeros(count, 2, dtype=torch.long)
+        self._joint_bias = torch.zeros(count, self.scene.joint_count)
+        self._frictions = torch.zeros(count, 2)
+        self._gravity_dir = torch.zeros(count, 3)
+        self._qpos = torch.zeros(count, model.nq)
+        self.joint_pos, self.object_pos, self.object_quat_wxyz = self._qpos.split([self.scene.joint_count, 3, 4], dim=1)
+
+    def place(self, ids: Tensor, starts: Grasps, gravity_dir: Tensor, tip_friction: Range) -> None:
+        """Begin episodes in the given grasps, under newly drawn conditions."""
+        conditions, dice, count = self._conditions, self._dice, len(ids)
+        tip, link = dice.uniform(tip_friction, count, 1), dice.uniform(conditions.link_friction, count, 1)
+        self._frictions[ids] = torch.cat([tip, link], dim=1)
+        self._friction[ids] = (torch.where(self._tip_geoms, tip, link) * self._hand_geoms).double()
+        self._gravity_dir[ids] = gravity_dir
+        self.simulation.gravity[ids] = GRAVITY_M_S2 * gravity_dir.double()
+        latencies = (conditions.joint_latency_s, conditions.object_latency_s)
+        self._latency[ids] = torch.stack([self.simulation.draw_delays(each, count) for each in latencies], dim=1)
+        self._joint_bias[ids] = dice.normal(conditions.joint_bias_rad, count, self.scene.joint_count)
+        self._qpos[ids] = qpos = starts.qpos
+        self.simulation.reset(ids, qpos, starts.ctrl)
+        self.targets[ids] = starts.ctrl
+        self.memory[ids] = 0
+
+    def aim(self, ids: Tensor, goals: Goals) -> None:
+        for everyones, new in zip(self.goals, goals, strict=True):
+            everyones[ids] = new
+
+    def act(self, actions: Tensor) -> Tensor:
+        """One step on actions that answer the last `observe`. Returns which simulations diverged."""
+        targets, self.memory = self.controller.command(actions, self.readings, self.targets, self.memory)
+        return self.drive(targets)
+
+    def drive(self, targets: Tensor) -> Tensor:
+        """One step with the given servo targets. Returns which simulations diverged."""
+        conditions, step_s = self._conditions, 1 / self.simulation.timing.policy_hz
+        self._push_n *= math.exp(-step_s / max(conditions.push_fade_s, 1e-9))
+        pushed = self._dice.chance(conditions.pushes_per_s * step_s, self.count, 1)
+        self._push_n += pushed * self._dice.normal(conditions.push_weights * self._weight_n, self.count, 3)
+        self.targets = targets
+        diverged = self.simulation.step(targets)
+        self._qpos.copy_(self.simulation.qpos)
+        return diverged
+
+    def sense(self) -> None:
+        """Take late and noisy readings."""
+        conditions, dice, count, joints = self._conditions, self._dice, self.count, self.scene.joint_count
+        joint_pos = self.simulation.past_qpos(self._latency[:, 0])[:, :joints]
+        pose = self.simulation.past_qpos(self._latency[:, 1])[:, joints:]
+        gravity_dir = self._gravity_dir + dice.normal(conditions.gravity_noise, count, 3)
+        self.readings = Readings(
+            joint_pos + self._joint_bias + dice.normal(conditions.joint_noise_rad, count, joints),
+            pose[:, :3] + dice.normal(conditions.position_noise_m, count, 3),
+            rotations.nudged(pose[:, 3:], dice.normal(conditions.angle_noise_rad, count, 3)),
+            gravity_dir / rotations.length(gravity_dir),
+        )
+
+    def observe(self) -> dict[str, Tensor]:
+        self.sense()
+        policy = self.controller.observe(self.readings, self.goals, self.targets, self.memory)
+        return {"policy": policy, "privileged": self._privileged()}
+
+    def grasps(self) -> Grasps:
+        """The true state, in the form of a set's rows."""
+        return Grasps(self.joint_pos, self.object_pos, self.object_quat_wxyz, self.targets)
+
+    def errors(self) -> Errors:
+        turn_rad = self.controller.orientations.turn(self.object_quat_wxyz, self.goals.quat_wxyz)
+        return Errors((self.goals.pos - self.object_pos).norm(dim=1), turn_rad.norm(dim=1))
+
+    def contacts(self) -> Contacts:
+        return self.scene.contacts(self.simulation.sensors())
+
+    def dropped(self, beyond_m: float) -> Tensor:
+        """Whether the object is further than this from the middle of the set's positions, and well outside them."""
+        return (self.object_pos - self._middle_m).norm(dim=1) > max(beyond_m, 1.25 * self._radius_m)
+
+    def _privileged(self) -> Tensor:
+        """The true state, contacts and conditions, which only a simulator knows."""
+        contacts, joints = self.contacts(), self.scene.joint_count
+        joint_speed, velocity, own_turning = self.simulation.qvel.float().split([joints, 3, 3], dim=1)
+        tips_m = torch.from_numpy(self.simulation.batch.geom_xpos[:, self.scene.tip_geoms]).float()
+        parts = [
+            (self.joint_pos - self.readings.joint_pos) * 10,
+            joint_speed,
+            (tips_m - self.object_pos[:, None]).flatten(1) / LENGTH_UNIT_M,
+            (self.goals.pos - self.object_pos) / LENGTH_UNIT_M,
+            self.controller.orientations.turn(self.object_quat_wxyz, self.goals.quat_wxyz),
+            velocity * 10,
+            (rotations.matrix(self.object_quat_wxyz) * own_turning[:, None]).sum(2),
+            (contacts.tip_force_n.flatten(1) / self._weight_n).asinh(),
+            contacts.tip_touches,
+            contacts.other_link_touches[:, None],
+            contacts.hand_touches_itself[:, None],
+            self._frictions,
+            self._mass * GRAVITY_M_S2,
+            self._push_n.float() / self._weight_n,
+            self.simulation.command_delay[:, None],
+        ]
+        return torch.cat([part.float() for part in parts], dim=1).clamp_(-OBSERVATION_LIMIT, OBSERVATION_LIMIT)
