@@ -1,7 +1,9 @@
 from .built_in import BUILT_IN_OBJECTS as BUILT_IN_OBJECTS
+from .cache import cache_folder as cache_folder
 from .errors import InputError as InputError
 from .load import Measurement as Measurement
 from .load import load_solid as load_solid
+from .load import make_solid as make_solid
 from .load import measure as measure
 from .options import MeshOptions as MeshOptions
 from .solid import ConvexPart as ConvexPart

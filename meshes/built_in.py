@@ -86,6 +86,7 @@ _SHAPES: dict[str, Callable[[], list[Points]]] = {
     "wineglass": _wineglass,
 }
 BUILT_IN_OBJECTS = tuple(_SHAPES)
+SYMMETRIC_ABOUT_Z = ("lightbulb", "wineglass")
 
 
 def built_in_points_m(name: str) -> list[Points]:

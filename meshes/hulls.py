@@ -1,13 +1,17 @@
-"""Convex hulls with few corners."""
+"""Convex hulls with few corners, and never flat."""
 
 import numpy as np
 from scipy.spatial import ConvexHull
 
 from meshes.solid import MAX_PART_VERTICES, ConvexPart
 
+MIN_THICKNESS_M = 0.0008
+_CORNER_TOLERANCE_M = 0.0005
+_TOO_FEW_TO_THIN_OUT = 8
+
 
 def hull_of(points_m: np.ndarray) -> ConvexPart:
-    """The exact hull."""
+    """The exact hull of points that are not all in one plane."""
     hull = ConvexHull(points_m)
     corners, faces = np.unique(hull.simplices, return_inverse=True)
     a, b, c = points_m[hull.simplices].transpose(1, 0, 2)
@@ -16,19 +20,81 @@ def hull_of(points_m: np.ndarray) -> ConvexPart:
     return ConvexPart(points_m[corners], faces)
 
 
-def simple_hull(points_m: np.ndarray, tolerance_m: float) -> ConvexPart:
-    points_m = points_m[ConvexHull(points_m).vertices]
-    if len(points_m) <= 8:
-        return hull_of(points_m)
-    axes = np.linalg.svd(points_m - points_m.mean(0), full_matrices=False)[2]
-    along = points_m @ axes.T
-    chosen = list({*along.argmin(0), *along.argmax(0)})
-    while len(chosen) < 5:
-        chosen.append(next(i for i in range(9) if i not in chosen))
-    while len(chosen) < MAX_PART_VERTICES:
-        planes = ConvexHull(points_m[chosen], qhull_options="QJ").equations
-        height = (points_m @ planes[:, :3].T + planes[:, 3]).max(axis=1)
-        if height.max() < tolerance_m:
-            break
-        chosen.append(height.argmax())
-    return hull_of(points_m[chosen])
+def planes_of(points_m: np.ndarray) -> np.ndarray:
+    """(F, 4) outward unit normals and offsets of the hull's faces."""
+    return ConvexHull(points_m).equations
+
+
+def heights_m(planes: np.ndarray, points_m: np.ndarray) -> np.ndarray:
+    """How far each point stands above the highest plane: negative inside the hull."""
+    chunks = np.array_split(points_m, 1 + len(points_m) * len(planes) // 200_000)
+    return np.concatenate([(chunk @ planes[:, :3].T + planes[:, 3]).max(axis=1) for chunk in chunks])
+
+
+def principal_axes(points_m: np.ndarray) -> np.ndarray:
+    """(3, 3) unit rows, from the direction of least spread to that of most."""
+    centred_m = points_m - points_m.mean(axis=0)
+    return np.linalg.eigh(centred_m.T @ centred_m)[1].T
+
+
+def thickened(points_m: np.ndarray) -> np.ndarray:
+    """The points, spread along each direction in which they are thinner than MIN_THICKNESS_M."""
+    for axis in principal_axes(points_m):
+        missing_m = MIN_THICKNESS_M - np.ptp(points_m @ axis)
+        if missing_m > 1e-9:
+            points_m = np.concatenate([points_m - axis * missing_m / 2, points_m + axis * missing_m / 2])
+    return points_m
+
+
+def corners_of(points_m: np.ndarray) -> np.ndarray:
+    points_m = thickened(points_m)
+    return points_m[ConvexHull(points_m).vertices]
+
+
+def simple_hulls(points_m: np.ndarray, tolerance_m: float) -> list[ConvexPart]:
+    """The points' hull as one part or, where MAX_PART_VERTICES corners would miss it by the tolerance, as several."""
+    corners_m, miss_m = few_corners(points_m)
+    if miss_m <= tolerance_m:
+        return [hull_of(corners_m)]
+    return [part for half_m in _halves(hull_of(points_m)) for part in simple_hulls(half_m, tolerance_m)]
+
+
+def few_corners(points_m: np.ndarray) -> tuple[np.ndarray, float]:
+    """At most MAX_PART_VERTICES of the hull's corners, and how far the hull stands out from theirs.
+
+    The corner that stands out most is added until the rest are close; closer on a thin hull, which so keeps its depth.
+    """
+    waiting_m = corners_of(points_m)
+    if len(waiting_m) <= _TOO_FEW_TO_THIN_OUT:
+        return waiting_m, 0.0
+    close_m = min(_CORNER_TOLERANCE_M, np.ptp(waiting_m @ principal_axes(waiting_m)[0]) / 6)
+    chosen_m = waiting_m[_tetrahedron(waiting_m)]
+    while True:
+        above_m = heights_m(planes_of(chosen_m), waiting_m)
+        if above_m.max() <= close_m or len(chosen_m) == MAX_PART_VERTICES:
+            return chosen_m, float(above_m.max())
+        chosen_m = np.concatenate([chosen_m, waiting_m[[above_m.argmax()]]])
+        waiting_m = waiting_m[above_m > 0]
+
+
+def _halves(part: ConvexPart) -> list[np.ndarray]:
+    """The corners of the two sides of a cut across the part's length."""
+    along_m = (part.vertices_m - part.centroid_m) @ principal_axes(part.vertices_m)[2]
+    start, end = part.faces.ravel(), np.roll(part.faces, 1, axis=1).ravel()
+    crossing = (along_m[start] < 0) & (along_m[end] >= 0)
+    start, end = start[crossing], end[crossing]
+    share = (along_m[start] / (along_m[start] - along_m[end]))[:, None]
+    cut_m = part.vertices_m[start] * (1 - share) + part.vertices_m[end] * share
+    return [np.concatenate([part.vertices_m[side], cut_m]) for side in (along_m < 0, along_m >= 0)]
+
+
+def _tetrahedron(points_m: np.ndarray) -> list[int]:
+    """Four points that span a large volume: each is the farthest from the span of those before."""
+    chosen = [int(np.linalg.norm(points_m - points_m.mean(axis=0), axis=1).argmax())]
+    offsets_m = points_m - points_m[chosen[0]]
+    for _ in range(3):
+        lengths_m = np.linalg.norm(offsets_m, axis=1)
+        chosen.append(int(lengths_m.argmax()))
+        direction = offsets_m[chosen[-1]] / lengths_m.max()
+        offsets_m = offsets_m - np.outer(offsets_m @ direction, direction)
+    return chosen

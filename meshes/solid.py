@@ -44,16 +44,47 @@ class Solid:
     mesh_to_object: np.ndarray
     """(4, 4) from the file's coordinates to this frame, scale included."""
     symmetry_axis: np.ndarray | None
-    """(3,) unit direction, through the origin, about which any turn leaves the shape unchanged."""
+    """(3,) unit direction, through the origin, about which any turn leaves the shape nearly unchanged."""
     source_sha256: str
     gap_p99_m: float
-    """99% of the surface lies within this distance of the parts' outside, and the other way round."""
+    """99% of the surface is this close to a part, and 99% of the parts' outside this close to the solid."""
     gap_max_m: float
+    notes: tuple[str, ...] = ()
+    """What loading did or found that the user should hear of, such as holes that it closed."""
 
     @property
     def extents_m(self) -> np.ndarray:
         """(3,) sides of the axis-aligned bounding box."""
         return np.ptp(self.vertices_m, axis=0)
+
+
+@dataclass(frozen=True, eq=False)
+class Shape:
+    """What is slow to work out about a solid, in metres but not yet centred."""
+
+    parts: tuple[ConvexPart, ...]
+    symmetry_axis: np.ndarray | None
+    gap_p99_m: float
+    gap_max_m: float
+    hole_widths_m: np.ndarray
+
+    def to_arrays(self) -> dict[str, np.ndarray]:
+        return {
+            "vertices_m": np.concatenate([part.vertices_m for part in self.parts]),
+            "faces": np.concatenate([part.faces for part in self.parts]),
+            "ends": np.cumsum([(len(part.vertices_m), len(part.faces)) for part in self.parts], axis=0),
+            "symmetry_axis": np.empty(0) if self.symmetry_axis is None else self.symmetry_axis,
+            "gap_m": np.array([self.gap_p99_m, self.gap_max_m]),
+            "hole_widths_m": self.hole_widths_m,
+        }
+
+    @classmethod
+    def from_arrays(cls, arrays: dict[str, np.ndarray]) -> "Shape":
+        vertex_ends, face_ends = arrays["ends"][:-1].T
+        parts = map(ConvexPart, np.split(arrays["vertices_m"], vertex_ends), np.split(arrays["faces"], face_ends))
+        axis = arrays["symmetry_axis"]
+        gap_p99_m, gap_max_m = arrays["gap_m"].tolist()
+        return cls(tuple(parts), axis if len(axis) else None, gap_p99_m, gap_max_m, arrays["hole_widths_m"])
 
 
 def centre_of_mass(parts: Sequence[ConvexPart]) -> np.ndarray:

@@ -1,0 +1,53 @@
+"""The slow work of loading, whose results are cached. Importing it brings in SciPy and trimesh."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from meshes.decompose import decompose
+from meshes.errors import InputError
+from meshes.files import MeshFile
+from meshes.gap import gap_m
+from meshes.holes import capped
+from meshes.hulls import simple_hulls
+from meshes.occupancy import Occupancy
+from meshes.reading import read_bodies
+from meshes.solid import ConvexPart, Shape
+from meshes.surface import Surface
+from meshes.symmetry import symmetry_axis
+
+MAX_OWN_PARTS = 1000
+_OWN_PART_TOLERANCE_M = 0.0015
+_MAX_MISPLACEMENT_SHARE_OF_SIZE = 0.2
+
+
+def analyse(
+    surface: Surface, metres_per_unit: float, part_files: Sequence[MeshFile], on_slow: Callable[[], None]
+) -> Shape:
+    """Parts, gap and symmetry, in the file's frame scaled to metres."""
+    middle = surface.vertices.mean(axis=0)
+    closed, hole_widths_m = capped(Surface((surface.vertices - middle) * metres_per_unit, surface.faces))
+    occupancy = Occupancy(closed)
+    if part_files:
+        parts = _own_parts([(b - middle) * metres_per_unit for file in part_files for b in read_bodies(file)], closed)
+    else:
+        parts = decompose(closed, occupancy, on_slow)
+    return Shape(
+        tuple(ConvexPart(part.vertices_m + middle * metres_per_unit, part.faces) for part in parts),
+        symmetry_axis(closed, occupancy),
+        *gap_m(parts, occupancy),
+        hole_widths_m,
+    )
+
+
+def _own_parts(bodies_m: list[np.ndarray], surface: Surface) -> list[ConvexPart]:
+    if not 0 < len(bodies_m) <= MAX_OWN_PARTS:
+        raise InputError(f"--parts holds {len(bodies_m):,} bodies. Give from 1 to {MAX_OWN_PARTS:,} convex ones.")
+    all_m = np.concatenate(bodies_m)
+    misplaced_m = np.abs([all_m.min(0) - surface.vertices.min(0), all_m.max(0) - surface.vertices.max(0)]).max()
+    if misplaced_m > _MAX_MISPLACEMENT_SHARE_OF_SIZE * surface.longest_side:
+        raise InputError(
+            f"the bounds of --parts differ from the mesh's by {misplaced_m:.3g} m. "
+            "Save the parts in the same unit and frame as the mesh."
+        )
+    return [part for body_m in bodies_m for part in simple_hulls(body_m, _OWN_PART_TOLERANCE_M)]

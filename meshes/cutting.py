@@ -1,0 +1,80 @@
+"""Cutting the points of a solid with planes until the hull of each piece stays out of the air."""
+
+import heapq
+from itertools import count
+
+import numpy as np
+from scipy.spatial import ConvexHull
+
+from meshes.air import Air
+from meshes.hulls import principal_axes, thickened
+
+MAX_PIECES = 1000
+# Pieces are cut finer than the tolerance needs, which leaves merging the slack to regroup them.
+_TARGET_EXCESS = 0.8
+_CHORDS = 500
+
+
+def cut_until_convex(regions_m: list[np.ndarray], air: Air) -> list[np.ndarray]:
+    """The hull corners of each piece. The worst piece is cut first, so that stopping at MAX_PIECES costs least."""
+    rng, order = np.random.default_rng(0), count()
+    queue: list[tuple[float, int, np.ndarray, np.ndarray]] = []
+    done = []
+
+    def add(points_m: np.ndarray) -> None:
+        hull = ConvexHull(thickened(points_m))
+        corners_m, excess = hull.points[hull.vertices], air.excess(hull)
+        if excess <= _TARGET_EXCESS:
+            done.append(corners_m)
+        else:
+            heapq.heappush(queue, (-excess * hull.area, next(order), points_m, corners_m))
+
+    for region_m in regions_m:
+        add(region_m)
+    while queue and len(queue) + len(done) < MAX_PIECES:
+        _, _, points_m, corners_m = heapq.heappop(queue)
+        normal, offset_m = _best_plane(*_chords_through_air(points_m, corners_m, air, rng), rng)
+        below = points_m @ normal < offset_m
+        if below.all() or not below.any():
+            done.append(corners_m)
+        else:
+            add(points_m[below])
+            add(points_m[~below])
+    return done + [corners_m for *_, corners_m in queue]
+
+
+def _chords_through_air(
+    points_m: np.ndarray, corners_m: np.ndarray, air: Air, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Pairs of points that no part may hold both of: their two ends, and how deep the line between goes into air."""
+    pool_m = np.concatenate([rng.choice(points_m, 1500), rng.choice(corners_m, 300)])
+    for tries in (3000, 20_000):
+        start_m, end_m = rng.choice(pool_m, (2, tries))
+        depth_m = np.max([air.depth_m(start_m + t * (end_m - start_m)) for t in np.linspace(0.2, 0.8, 5)], axis=0)
+        deep = np.flatnonzero(depth_m >= min(0.8 * air.tolerance_m, 0.7 * depth_m.max()))[:_CHORDS]
+        if len(deep) > _CHORDS / 3:
+            break
+    return start_m[deep], end_m[deep], depth_m[deep]
+
+
+def _best_plane(
+    start_m: np.ndarray, end_m: np.ndarray, weights: np.ndarray, rng: np.random.Generator
+) -> tuple[np.ndarray, float]:
+    """The normal and offset of a plane that severs the greatest weight of chords."""
+
+    def best_of(normals: np.ndarray) -> tuple[np.ndarray, float]:
+        normals = normals / np.maximum(np.linalg.norm(normals, axis=1, keepdims=True), 1e-12)
+        starts_m, ends_m = normals @ start_m.T, normals @ end_m.T
+        stops_m = np.hstack([np.minimum(starts_m, ends_m), np.maximum(starts_m, ends_m)])
+        order = np.argsort(stops_m, axis=1, kind="stable")
+        stops_m = np.take_along_axis(stops_m, order, axis=1)
+        severed = np.cumsum(np.concatenate([weights, -weights])[order], axis=1)[:, :-1]
+        clearance_m = np.diff(stops_m, axis=1)
+        row, stop = np.unravel_index(np.where(clearance_m > 0, severed + 0.1 * clearance_m, 0).argmax(), severed.shape)
+        return normals[row], stops_m[row, stop : stop + 2].mean()
+
+    axes = principal_axes(np.concatenate([start_m, end_m]))
+    normal, offset_m = best_of(np.concatenate([np.eye(3), axes, (end_m - start_m)[:24], rng.normal(size=(24, 3))]))
+    for spread in (0.2, 0.07):
+        normal, offset_m = best_of(np.vstack([normal, normal + spread * rng.normal(size=(16, 3))]))
+    return normal, offset_m

@@ -1,0 +1,63 @@
+"""The gap between convex parts and the solid that they stand for."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from meshes.hulls import heights_m, planes_of
+from meshes.occupancy import Occupancy, distance_to_triangles_m
+from meshes.solid import ConvexPart, joined
+from meshes.surface import Surface
+
+_SAMPLES = 20_000
+_CANDIDATE_FACES = 6
+
+
+def gap_m(parts: Sequence[ConvexPart], occupancy: Occupancy) -> tuple[float, float]:
+    """The 99th percentile and the maximum, each in the worse of the two directions."""
+    directions_m = (_jutting_m(parts, occupancy), _uncovered_m(parts, occupancy))
+    return max(float(np.quantile(d, 0.99)) for d in directions_m), max(float(d.max()) for d in directions_m)
+
+
+def _jutting_m(parts: Sequence[ConvexPart], occupancy: Occupancy) -> np.ndarray:
+    """Distance to the solid from the parts' faces, without those that are buried in the solid or in another part."""
+    points_m = Surface(*joined(parts)).sample(_SAMPLES)
+    exposed = ~occupancy.is_interior(points_m)
+    for part in parts:
+        near = _near(part, points_m, 0)
+        exposed[near] &= heights_m(planes_of(part.vertices_m), points_m[near]) > -1e-6
+    return occupancy.distance_to_skin_m(points_m[exposed]) if exposed.any() else np.zeros(1)
+
+
+def _uncovered_m(parts: Sequence[ConvexPart], occupancy: Occupancy) -> np.ndarray:
+    """Distance from the solid's outside to the nearest part: zero within one."""
+    points_m = np.random.default_rng(0).choice(occupancy.skin_m, _SAMPLES)
+    corners_m = np.array([part.vertices_m[0] for part in parts])
+    distances_m = np.min([np.linalg.norm(points_m - corner_m, axis=1) for corner_m in corners_m], axis=0)
+    # The first pass settles nearly every point, so that the second looks at few.
+    for reach_m in (0.0, np.inf):
+        for part in parts:
+            near = _near(part, points_m, np.minimum(distances_m, reach_m)[:, None])
+            near = near[distances_m[near] > 0]
+            distances_m[near] = np.minimum(distances_m[near], _distance_to_part_m(part, points_m[near]))
+    return distances_m
+
+
+def _distance_to_part_m(part: ConvexPart, points_m: np.ndarray) -> np.ndarray:
+    """Measured to the faces that each point stands highest above, which can only overstate it."""
+    triangles_m = part.vertices_m[part.faces]
+    normals = np.cross(triangles_m[:, 1] - triangles_m[:, 0], triangles_m[:, 2] - triangles_m[:, 0])
+    lengths = np.linalg.norm(normals, axis=1)
+    real = lengths > 1e-9 * lengths.max()
+    triangles_m, normals = triangles_m[real], normals[real] / lengths[real, None]
+    above_m = points_m @ normals.T - np.einsum("ij,ij->i", normals, triangles_m[:, 0])
+    outside = above_m.max(axis=1) > 0
+    highest = np.argsort(-above_m[outside], axis=1)[:, :_CANDIDATE_FACES]
+    distances_m = np.zeros(len(points_m))
+    distances_m[outside] = distance_to_triangles_m(triangles_m[highest], points_m[outside])
+    return distances_m
+
+
+def _near(part: ConvexPart, points_m: np.ndarray, reach_m: float | np.ndarray) -> np.ndarray:
+    low_m, high_m = part.vertices_m.min(axis=0) - reach_m, part.vertices_m.max(axis=0) + reach_m
+    return np.flatnonzero(((points_m >= low_m) & (points_m <= high_m)).all(axis=1))
