@@ -58,7 +58,7 @@ class Viewer:
             self.seeds_only = gui.add_checkbox("Seeds only", False)
             self.matches = gui.add_html("")
         with gui.add_folder("Grasp"):
-            step = gui.add_button_group("Step", ("Previous", "Random", "Next"), hint="Or the keys P, R and N")
+            self.step = gui.add_button_group("Step (P, R, N)", ("Previous", "Random", "Next"))
             self.place = gui.add_slider("Match", 0, 1, 1, 0)
             self.row_id = gui.add_number("Id", 0, step=1, hint="Type an id to see that row, whatever the filter")
             self.generation = gui.add_slider("Ancestry", 0, 1, 1, 0, hint="From the seed, at 0, down to this row")
@@ -67,7 +67,7 @@ class Viewer:
             self.facts = gui.add_html("")
         with gui.add_folder("Hold test"):
             self.push = gui.add_dropdown("Push", (ALL_PUSHES, *PUSHES))
-            gui.add_button("Replay").on_click(lambda _: self.replay())
+            self.replay_button = gui.add_button("Replay")
             self.verdict = gui.add_html("")
 
         self.split.on_update(self._on_user(self._open_split))
@@ -77,7 +77,8 @@ class Viewer:
         self.row_id.on_update(self._on_user(self._go_to_id))
         for control in (self.generation, self.contacts, self.see_through):
             control.on_update(self._on_user(self._draw))
-        step.on_click(self._on_user(lambda: self._step(step.value)))
+        self.step.on_click(self._on_user(lambda: self._step(self.step.value)))
+        self.replay_button.on_click(lambda _: self.replay())
         for name, key in (("Previous", "P"), ("Random", "R"), ("Next", "N")):
             command = gui.add_command(f"{name} grasp", hotkey=key)
             command.on_trigger(self._on_user(lambda name=name: self._step(name)))

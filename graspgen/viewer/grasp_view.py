@@ -59,7 +59,7 @@ class GraspView:
         self._clear("path")
         if len(positions_m) > 1:
             segments_m = np.stack([positions_m[:-1], positions_m[1:]], axis=1)
-            self._marks["path"] = [self.scene.add_line_segments("/path", segments_m, _PATH_RGB)]
+            self._marks["path"] = [self.scene.add_line_segments("/path", segments_m, _PATH_RGB, thickness=0.0008)]
             self._marks["path"].append(self._dots("/ancestors", positions_m, _PATH_RGB))
 
     def show_push(self, qpos: np.ndarray, direction: np.ndarray | None) -> None:
@@ -82,7 +82,7 @@ class GraspView:
 
     def _dots(self, name: str, points_m: np.ndarray, rgb: tuple[int, int, int]) -> viser.PointCloudHandle:
         return self.scene.add_point_cloud(
-            name, points_m, rgb, point_size=0.004, point_shape="circle", precision="float32"
+            name, points_m, rgb, point_size=0.002, point_shape="circle", precision="float32"
         )
 
     def _clear(self, *kinds: str) -> None:

@@ -29,6 +29,7 @@ def start_server(port: int = 8080) -> viser.ViserServer:
     server = import_extra("viser", "view", "The viewer").ViserServer(host=HOST, port=port, verbose=False)
     # The share button would publish the scene through an outside relay.
     server.gui.configure_theme(control_width="large", show_logo=False, show_share_button=False)
+    server.gui.main_panel.dock_right()
     return server
 
 
