@@ -40,7 +40,7 @@ class Scene:
 
 
 def build_scene(hand: Hand, solid: Solid, mass_kg: float = 0.1, friction: float = 0.6) -> Scene:
-    xml = _xml_with_exact_limits(scene_spec(hand, solid, mass_kg, friction))
+    xml = _portable_xml(scene_spec(hand, solid, mass_kg, friction))
     return Scene(hand, solid, mass_kg, friction, xml, mujoco.MjModel.from_xml_string(xml))
 
 
@@ -92,8 +92,8 @@ def _add_parts(spec: mujoco.MjSpec, solid: Solid) -> mujoco.MjsBody:
     return body
 
 
-def _xml_with_exact_limits(spec: mujoco.MjSpec) -> str:
-    """The spec as MJCF.
+def _portable_xml(spec: mujoco.MjSpec) -> str:
+    """The spec as MJCF that MuJoCo 3 reads too.
 
     MuJoCo writes six digits. That is a tenth of a micrometre of geometry, but it would put a row that rests on a
     limit or a coupling just outside it, so those figures are written again in full.
@@ -110,4 +110,6 @@ def _xml_with_exact_limits(spec: mujoco.MjSpec) -> str:
         elements = root.findall(path)  # MuJoCo writes them in the order of their ids.
         for index in np.flatnonzero(in_use):
             elements[index].set(attribute, " ".join(map(repr, values[index].tolist())))
+    for actuator in root.iterfind("actuator/*"):
+        actuator.attrib.pop("input", None)  # A label with no effect on simulation, which MuJoCo 3 refuses.
     return ElementTree.tostring(root, encoding="unicode") + "\n"
