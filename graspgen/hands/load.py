@@ -13,7 +13,7 @@ from graspgen.hands.anatomy import find_fingers, find_palm, find_root, hand_bodi
 from graspgen.hands.coordinates import find_coordinates, joint_ranges
 from graspgen.hands.couplings import Mimic, Tendon, read_equalities, read_tendons
 from graspgen.hands.hand import Hand
-from graspgen.hands.overlaps import adjacent_pairs, always_overlapping
+from graspgen.hands.overlaps import NEARLY_ALWAYS, adjacent_pairs, overlap_shares
 from graspgen.hands.pads import find_pads, finger_length
 from graspgen.hands.profile import Profile, read_profile, with_bundled
 from graspgen.hands.reading import compile_file
@@ -24,15 +24,16 @@ from graspgen.hands.sources import locate
 
 def load_hand(source: str | Path, profile: Path | None = None) -> Hand:
     """Load `leap`, `shadow`, `menagerie:NAME` or an MJCF or URDF file. A TOML `profile` overrides what is derived."""
-    name, path = locate(source)
+    path, name = locate(source)
     overrides = read_profile(Path(profile)) if profile else Profile()
     try:
-        return _derive(name, compile_file(path), overrides)
+        model, file_name, notes = compile_file(path)
+        return _derive(name or file_name, model, overrides, notes)
     except InputError as error:
         raise InputError(f"{source}{f' with {profile}' if profile else ''}: {error}") from error
 
 
-def _derive(name: str, source: mujoco.MjModel, profile: Profile) -> Hand:
+def _derive(name: str, source: mujoco.MjModel, profile: Profile, notes: list[str]) -> Hand:
     root = _index(profile.root, _names(source.body, source.nbody), "body") if profile.root else find_root(source)
     bodies = hand_bodies(source, root)
     spec = copy_skeleton(source, bodies, name)
@@ -57,7 +58,8 @@ def _derive(name: str, source: mujoco.MjModel, profile: Profile) -> Hand:
     tendons, drives = _apply_tendons(spec, read_tendons(skeleton), read_drives(source, spec), profile.tendons)
     limited = [joint for joint in source_joints if source.jnt_actfrclimited[joint]]
     efforts = {source.joint(joint).name: np.abs(source.jnt_actfrcrange[joint]).max() for joint in limited}
-    max_force, notes = add_servos(spec, spec.compile(), drives, mimics, efforts, wrist, reach_m)
+    max_force, servo_notes = add_servos(spec, spec.compile(), drives, mimics, efforts, wrist, reach_m)
+    notes = notes + servo_notes
 
     model = _as_saved(spec)[1]
     actuator_names = _names(model.actuator, model.nu)
@@ -74,7 +76,8 @@ def _derive(name: str, source: mujoco.MjModel, profile: Profile) -> Hand:
     def pairs(named: Iterable[tuple[str, str]]) -> set[tuple[int, ...]]:
         return {tuple(sorted(_index(body, body_names, "body") for body in pair)) for pair in named}
 
-    derived = always_overlapping(model, coordinates) - pairs(profile.must_not_overlap)
+    shares = overlap_shares(model, coordinates)
+    derived = {pair for pair, share in shares.items() if share >= NEARLY_ALWAYS} - pairs(profile.must_not_overlap)
     for first, second in sorted(adjacent_pairs(model) | derived | pairs(profile.may_overlap)):
         spec.add_exclude(bodyname1=body_names[first], bodyname2=body_names[second])
     xml, model = _as_saved(spec)

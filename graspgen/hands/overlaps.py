@@ -9,8 +9,9 @@ import numpy as np
 from graspgen.hands.anatomy import lineage
 from graspgen.hands.coordinates import Coordinates
 
-_POSES = 200
-_NEARLY_ALWAYS = 0.9
+_POSES = 300
+# Links that overlap this often are a defect of the model, which hardly any pose could avoid.
+NEARLY_ALWAYS = 0.85
 
 
 def adjacent_pairs(model: mujoco.MjModel) -> set[tuple[int, int]]:
@@ -25,12 +26,12 @@ def adjacent_pairs(model: mujoco.MjModel) -> set[tuple[int, int]]:
     return {(a, b) for a, b in combinations(shaped, 2) if link[a] == carrier[link[b]] or link[b] == carrier[link[a]]}
 
 
-def always_overlapping(model: mujoco.MjModel, coordinates: Coordinates) -> set[tuple[int, int]]:
-    """Bodies that overlap in nearly every pose: a defect of the model, which no pose could avoid."""
+def overlap_shares(model: mujoco.MjModel, coordinates: Coordinates) -> dict[tuple[int, int], float]:
+    """For each pair of bodies that ever overlap, the share of poses in which they do."""
     data, counts = mujoco.MjData(model), Counter[tuple[int, int]]()
     for qpos in coordinates.joint_positions(coordinates.sample(np.random.default_rng(0), _POSES)):
         data.qpos[:] = qpos
         mujoco.mj_kinematics(model, data)
         mujoco.mj_collision(model, data)
         counts.update({(min(a, b), max(a, b)) for a, b in model.geom_bodyid[data.contact.geom].tolist()})
-    return {pair for pair, count in counts.items() if count >= _NEARLY_ALWAYS * _POSES}
+    return {pair: count / _POSES for pair, count in counts.items()}

@@ -126,11 +126,11 @@ def _palm_normal(
     normals: np.ndarray,
     palm: int,
 ) -> np.ndarray:
-    """The world direction that the open fingers face and the half-closed fingertips lie in."""
+    """The world direction that the open fingers face or, where they face each other, that they point in."""
     bases = [model.jnt_bodyid[digit.flexors[0]] for digit in digits]
     faces = np.mean([opened.xmat[body].reshape(3, 3) @ normals[body] for body in bases], axis=0)
     lift = np.mean([digit.tip_at(closing) - closing.xanchor[digit.flexors[0]] for digit in digits], axis=0)
-    normal = _unit(faces + _unit(lift))
+    normal = _unit(faces + 0.3 * _unit(lift))
     # Palms are drawn square to their own frames, so an axis close to the estimate is the better answer.
     axes = opened.xmat[palm].reshape(3, 3).T
     nearest = np.abs(axes @ normal).argmax()
