@@ -34,7 +34,7 @@ from graspgen.shard_store import ShardStore, encode_shard
 from graspgen.shards import Shard, make_shard
 from graspgen.staging import Staging, check_replaceable, staged
 from graspgen.workers import Workers
-from meshes import load_solid
+from meshes import make_solid, measure
 
 SAMPLE_ROWS = 10_000
 
@@ -60,11 +60,12 @@ class SetBuild:
         """The finished set, and whether it had to be built."""
         check_replaceable(self.folder, "grasp_set", overwrite=True)
         with self._stage("loading the mesh"):
-            solid = self.workers.call(load_solid, self.source, self.options.mesh, self.hand.object_size_m)
-            solid = dataclasses.replace(solid, name=self.name)
-            origin = provenance(self.source, self.options, solid.source_sha256, self.hand.source_sha256)
+            measured = measure(self.source, self.options.mesh, self.hand.object_size_m)
+            origin = provenance(self.source, self.options, measured.source_sha256, self.hand.source_sha256)
             if (self.folder / MANIFEST).exists() and not self.options.overwrite:
                 return self._already_built(origin), False
+            tell = self.workers.reporter(self.progress.note)
+            solid = self.workers.call(make_solid, dataclasses.replace(measured, name=self.name), tell)
             scene = build_scene(self.hand, solid, self.options.mass, self.options.friction)
         self.progress.note(_describe_object(scene))
 
@@ -136,7 +137,7 @@ class SetBuild:
             report = self.workers.reporter(self.progress.advance)
             for shard, encoded in self.workers.each(_search_shard, missing, plan, self.options.device, test, report):
                 store.save(shard, encoded)
-                if report is None:
+                if not self.workers.reports_as_it_goes:
                     self.progress.advance(shard.rows)
 
     def _check_room(self, staging: Staging, rows_to_find: int) -> None:
@@ -154,10 +155,8 @@ class SetBuild:
         self.seconds[name] = round(time.perf_counter() - start, 2)
 
 
-def _search_shard(
-    shard: Shard, plan: Plan, device: str, test: HoldTest | None, report: Callable[[int], None] | None
-) -> bytes:
-    keep = partial(test.screen, on_step=report and partial(report, 0)) if test else None
+def _search_shard(shard: Shard, plan: Plan, device: str, test: HoldTest | None, report: Callable[[int], None]) -> bytes:
+    keep = partial(test.screen, on_step=partial(report, 0)) if test else None
     return encode_shard(make_shard(plan, shard, device, keep, report))
 
 
@@ -192,4 +191,5 @@ def _describe_object(scene: Scene) -> str:
     size = " x ".join(f"{1e3 * side:.0f}" for side in solid.extents_m)
     parts = f"{len(solid.parts)} convex part{'s' * (len(solid.parts) > 1)}"
     gap = f"{1e3 * solid.gap_p99_m:.1f} mm over 99% of it and {1e3 * solid.gap_max_m:.1f} mm at most"
-    return f"{solid.name}: {size} mm, {1e3 * scene.mass_kg:g} g, {parts}; their gap to the mesh is {gap}."
+    fit = f", whose gap to the mesh is {gap}" if solid.gap_max_m else ""
+    return "\n  ".join([f"{solid.name}: {size} mm, {1e3 * scene.mass_kg:g} g, {parts}{fit}", *solid.notes])

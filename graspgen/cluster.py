@@ -18,6 +18,8 @@ MOST_TASKS_PER_OBJECT = 32
 class ClusterWorkers(Workers):
     """Workers may join and die at any time: nothing is scattered, so Dask can make again whatever one held."""
 
+    reports_as_it_goes = False
+
     def __init__(self, address: str, local_threads: int | None = None) -> None:
         distributed = import_extra("distributed", "cluster", "--cluster")
         try:
@@ -51,8 +53,8 @@ class ClusterWorkers(Workers):
         results = dict(as_finished(lambda index: self._objects.submit(build, objects[index]), indices, at_once))
         return [results[index] for index in indices]
 
-    def reporter(self, on_rows: Callable[[int], None]) -> None:
-        return None
+    def reporter(self, listener: Callable[[Item], None]) -> Callable[[Item], None]:
+        return lambda _: None
 
     def _submit(self, function: Callable[..., Result], *arguments: Any) -> Future[Result]:
         return self._executor.submit(_run_checked, software_sha256(), function, *arguments)

@@ -13,6 +13,9 @@ Result = TypeVar("Result")
 class Workers:
     """Runs tasks, which are pure functions: only the caller touches files, so workers need no shared disk."""
 
+    reports_as_it_goes = True
+    """Whether what tasks tell a `reporter` arrives."""
+
     def __init__(self, threads: int | None = None, executor: Executor | None = None) -> None:
         self.local_threads = threads or core_count()
         self.stopped = False
@@ -43,13 +46,13 @@ class Workers:
         """Run whole builds. Here they take turns on the caller's thread, which is the one that Ctrl-C reaches."""
         return [build(item) for item in objects]
 
-    def reporter(self, on_rows: Callable[[int], None]) -> Callable[[int], None] | None:
-        """A callback through which a running task reports rows and is stopped; None if tasks can't call back."""
+    def reporter(self, listener: Callable[[Item], None]) -> Callable[[Item], None]:
+        """A callback through which a running task tells of its progress, and is stopped."""
 
-        def report(rows: int) -> None:
+        def report(news: Item) -> None:
             if self.stopped:
                 raise CancelledError
-            on_rows(rows)
+            listener(news)
 
         return report
 
