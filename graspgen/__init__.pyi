@@ -1,1 +1,17 @@
+from .camera import Camera as Camera
+from .catalogue import BuildResult as BuildResult
+from .catalogue import build_catalogue as build_catalogue
+from .catalogue import build_grasps as build_grasps
 from .errors import InputError as InputError
+from .errors import NoGraspError as NoGraspError
+from .grasp_set import GraspSet as GraspSet
+from .grasp_set import load_grasps as load_grasps
+from .hands import load_hand as load_hand
+from .hold import HoldProtocol as HoldProtocol
+from .hold import HoldTest as HoldTest
+from .joint_map import JointMapCheck as JointMapCheck
+from .joint_map import check_joint_map as check_joint_map
+from .options import BuildOptions as BuildOptions
+from .progress import Progress as Progress
+from .row_tables import scene_qpos as scene_qpos
+from .viewer.app import view_grasps as view_grasps

@@ -21,7 +21,7 @@ def run(options_type: type[Options], main: Callable[[Options], int | None], name
         options = tyro.cli(
             options_type,
             prog=f"python -m pipelines.{name}",
-            config=(tyro.conf.OmitArgPrefixes, tyro.conf.FlagCreatePairsOff),
+            config=(tyro.conf.OmitArgPrefixes, tyro.conf.FlagCreatePairsOff, tyro.conf.DisallowNone),
         )
         sys.exit(main(options))
     except (InputError, OSError) as error:

@@ -1,0 +1,76 @@
+"""One attempt at a grasp: a proposal, then the tests that seeds and children share, the cheapest first."""
+
+from .balance import balance_forces
+from .collisions import ALL_CHAINS, hits_itself, hits_object, place_shapes
+from .draws import start_stream
+from .expansion import propose_child
+from .jit import kernel
+from .kinematics import object_pose
+from .layout import Array, Grasp, Outcome, Region, Scratch, World
+from .quality import predict_quality
+from .repair import SINK_M, repair_contacts, step_to_gap
+from .seeds import propose_seed
+from .squeeze import finish_targets, squeeze
+from .vectors import add, load, store, sub
+
+
+@kernel
+def _in_region(region: Region, scratch: Scratch) -> bool:
+    position, inside = object_pose(scratch)[3], True
+    for axis in range(3):
+        inside = inside and region.box[0, axis] <= position[axis] <= region.box[1, axis]
+    return inside != (region.outside != 0)
+
+
+@kernel
+def _test_proposal(world: World, region: Region, scratch: Scratch, grasp: Grasp) -> Outcome:
+    if not repair_contacts(world, scratch):
+        return Outcome.CONTACT_LOST
+    if not balance_forces(world, scratch):
+        return Outcome.NO_FORCE_BALANCE
+    if not squeeze(world, scratch, grasp):
+        return Outcome.JOINT_LIMITS
+    grasp.quality = predict_quality(world, scratch, grasp)
+    if not grasp.quality >= world.min_quality:
+        return Outcome.WOULD_SLIP
+    place_shapes(world, scratch)
+    if hits_object(world, scratch):
+        return Outcome.OBJECT_COLLISION
+    if hits_itself(world, scratch, ALL_CHAINS):
+        return Outcome.SELF_COLLISION
+    hovering_at = object_pose(scratch)[3]
+    if not step_to_gap(world, scratch, -SINK_M):
+        return Outcome.JOINT_LIMITS
+    if not _in_region(region, scratch):
+        return Outcome.OUTSIDE_WORKSPACE
+
+    finish_targets(world, scratch, grasp)
+    for coordinate in range(world.coordinates):
+        grasp.z[coordinate] = scratch.z[coordinate]
+    for index in range(4):
+        grasp.quat_wxyz[index] = scratch.quat_wxyz[index]
+    position = object_pose(scratch)[3]
+    store(grasp.object_pos, 0, position)
+    grasp.contacts = scratch.contacts
+    for contact in range(scratch.contacts):
+        grasp.contact_shape[contact] = scratch.contact_shape[contact]
+        store(grasp.contact_point, contact, add(load(scratch.contact_point, contact), sub(position, hovering_at)))
+        store(grasp.contact_normal, contact, load(scratch.contact_normal, contact))
+        store(grasp.contact_force, contact, load(scratch.contact_force, contact))
+    return Outcome.ACCEPTED
+
+
+@kernel
+def attempt_grasp(
+    world: World, region: Region, scratch: Scratch, nodes: Array, features: Array, key: int, attempt: int, grasp: Grasp
+) -> int:
+    """Try for a child of `nodes`, or for a seed if there are none, and return the `Outcome`'s value."""
+    start_stream(scratch, key, attempt)
+    grasp.attempt, grasp.parent = attempt, -1
+    if nodes.shape[0]:
+        outcome = propose_child(world, region, scratch, nodes, features, grasp)
+    else:
+        outcome = propose_seed(world, region, scratch)
+    if outcome == Outcome.ACCEPTED:
+        outcome = _test_proposal(world, region, scratch, grasp)
+    return outcome.value

@@ -1,0 +1,117 @@
+"""Contact forces that balance each other, as deep inside their friction cones as they can be.
+
+With g the wrench of a unit force along a contact's normal n or tangents t and b, and
+s = (1 + gn·λ, μ gt·λ, μ gb·λ), Newton's method minimises -Σ ln(s₀² - s₁² - s₂²) over λ. A minimum exists exactly when
+the grasp has force closure, and its gradient, being zero, is a balance of forces.
+
+A wrench has six rows for the object and one for each motion of the hand that no actuator resists.
+"""
+
+import math
+
+from .jit import kernel
+from .kinematics import object_pose
+from .layout import Scratch, World
+from .linear import clear_matrix, factor, solve, solve_unit
+from .vectors import add_scaled, cross, dot, load, scale, store, sub, tangents
+
+_MAX_STEPS = 16
+_LEVER_M = 0.03  # gives the torque rows the size of the force rows
+_STEP, _MULTIPLIER, _SUM = 0, 1, 2  # rows of scratch.vector
+
+
+@kernel
+def _fill_wrenches(world: World, scratch: Scratch) -> None:
+    """Rows 0, 1 and 2 of each contact's `scratch.wrench` become gn, μ gt and μ gb."""
+    centre = object_pose(scratch)[3]
+    for contact in range(scratch.contacts):
+        normal = load(scratch.contact_normal, contact)
+        tangent, binormal = tangents(normal)
+        forces = normal, scale(tangent, world.friction), scale(binormal, world.friction)
+        arm = scale(sub(load(scratch.contact_point, contact), centre), 1.0 / _LEVER_M)
+        for side in range(3):
+            force, wrench = forces[side], scratch.wrench[contact, side]
+            wrench[0], wrench[1], wrench[2] = force
+            wrench[3], wrench[4], wrench[5] = cross(arm, force)
+            for passive in range(world.passives):
+                torque = 0.0
+                for coordinate in range(world.coordinates):
+                    if world.passive_direction[passive, coordinate] != 0.0:
+                        pushed = dot(force, load(scratch.jacobian[contact], coordinate))
+                        torque += world.passive_direction[passive, coordinate] * pushed
+                wrench[6 + passive] = torque / _LEVER_M
+
+
+@kernel
+def _add_cone_term(scratch: Scratch, size: int, contact: int, s0: float, s1: float, s2: float, weight: float) -> None:
+    """Add w wᵀ + weight (-gn gnᵀ + μ² gt gtᵀ + μ² gb gbᵀ) to the matrix, with w = s0 gn + s1 μ gt + s2 μ gb."""
+    g, w = scratch.wrench[contact], scratch.vector[_SUM]
+    for row in range(size):
+        w[row] = s0 * g[0, row] + s1 * g[1, row] + s2 * g[2, row]
+        a, b, c, d = w[row], -weight * g[0, row], weight * g[1, row], weight * g[2, row]
+        for column in range(row + 1):
+            scratch.matrix[row, column] += a * w[column] + b * g[0, column] + c * g[1, column] + d * g[2, column]
+
+
+@kernel
+def balance_forces(world: World, scratch: Scratch) -> bool:
+    """Fill `scratch.contact_force`, up to a common factor. False if the contacts have no force closure."""
+    size = 6 + world.passives
+    step, multiplier = scratch.vector[_STEP], scratch.vector[_MULTIPLIER]
+    _fill_wrenches(world, scratch)
+    for row in range(size):
+        multiplier[row] = 0.0
+    for _ in range(_MAX_STEPS):
+        clear_matrix(scratch, size, 1e-9)
+        for row in range(size):
+            scratch.vector[3, row] = 0.0
+        for contact in range(scratch.contacts):
+            s0, s1, s2 = 1.0, 0.0, 0.0
+            for row in range(size):
+                s0 += scratch.wrench[contact, 0, row] * multiplier[row]
+                s1 += scratch.wrench[contact, 1, row] * multiplier[row]
+                s2 += scratch.wrench[contact, 2, row] * multiplier[row]
+            weight = 2.0 / (s0 * s0 - s1 * s1 - s2 * s2)
+            store(scratch.contact_force, contact, (s0 * weight, -s1 * weight, -s2 * weight))
+            _add_cone_term(scratch, size, contact, s0 * weight, -s1 * weight, -s2 * weight, weight)
+            for row in range(size):
+                scratch.vector[3, row] += scratch.vector[_SUM, row]
+        if not factor(scratch, size):
+            return False
+        for row in range(size):
+            step[row] = scratch.vector[3, row]
+        solve(scratch, size, _STEP)
+        decrement_sq = 0.0
+        for row in range(size):
+            decrement_sq += step[row] * scratch.vector[3, row]
+        if decrement_sq < 1e-5:
+            for contact in range(scratch.contacts):
+                normal = load(scratch.contact_normal, contact)
+                tangent, binormal = tangents(normal)
+                along_n, along_t, along_b = load(scratch.contact_force, contact)
+                sideways = add_scaled(scale(tangent, along_t), binormal, along_b)
+                store(scratch.contact_force, contact, add_scaled(scale(normal, along_n), sideways, world.friction))
+            return True
+        damping = 1.0 if decrement_sq < 0.25 else 1.0 / (1.0 + math.sqrt(decrement_sq))
+        for row in range(size):
+            multiplier[row] += damping * step[row]
+    return False
+
+
+@kernel
+def load_capacity(world: World, scratch: Scratch) -> float:
+    """After `balance_forces`: roughly the push, in newtons, that the cones can carry at the present forces."""
+    size = 6 + world.passives
+    clear_matrix(scratch, size, 1e-9)
+    for contact in range(scratch.contacts):
+        normal, force = load(scratch.contact_normal, contact), load(scratch.contact_force, contact)
+        tangent, binormal = tangents(normal)
+        s0, s1, s2 = dot(force, normal), dot(force, tangent) / world.friction, dot(force, binormal) / world.friction
+        _add_cone_term(scratch, size, contact, s0, s1, s2, 0.5 * (s0 * s0 - s1 * s1 - s2 * s2))
+    if not factor(scratch, size):
+        return 0.0
+    trace = 0.0
+    for axis in range(3):
+        solve_unit(scratch, size, _STEP, axis)
+        trace += scratch.vector[_STEP, axis]
+    return 1.0 / math.sqrt(trace)

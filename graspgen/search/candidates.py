@@ -1,0 +1,119 @@
+"""For one object pose, find the configurations in each finger's table that nearly touch the object."""
+
+import numpy as np
+
+from .draws import below
+from .field import edge_closeness, field_distance
+from .jit import kernel
+from .kinematics import object_pose
+from .layout import MAX_CANDIDATES, MAX_SPHERES, NODE_BLOCK, Scratch, World
+from .vectors import add_scaled, dot, load, rotate, scale, store, sub, untransform
+
+NEAR_M = 0.004
+"""A probe this close to touching is left to the contact repair."""
+_MIN_FACING = -0.1  # cosine between the pad and the push: the sides and end of a finger may touch, its back may not
+_MAX_SLACK = 0.4  # cosine between the push and the probe's free motion; friction must be able to cancel it
+_OFF = np.float32(-1e3)
+
+
+@kernel
+def _measure_probes(world: World, scratch: Scratch, first: int, count: int) -> None:
+    """Fill `scratch.block[0]` with how far each probe is from touching, to the nearest voxel. This loop vectorises."""
+    frame = object_pose(scratch)
+    per_m = 1.0 / world.field_cell
+    start = scale(sub(untransform(frame, (0.0, 0.0, 0.0)), load(world.field_origin, 0)), per_m)
+    xs, ys, zs = world.entry_probe[0, first:], world.entry_probe[1, first:], world.entry_probe[2, first:]
+    voxels, radii = scratch.block[1], world.entry_probe[3, first:]
+    for index in range(count):
+        voxels[index] = 0.0
+    for axis in range(3):
+        x, y, z = scale(frame[axis], per_m)
+        a, b, c, d = np.float32(x), np.float32(y), np.float32(z), np.float32(start[axis] + 0.5)
+        size = np.int32(world.field_shape[axis])
+        for index in range(count):
+            cell = np.int32(a * xs[index] + b * ys[index] + c * zs[index] + d)
+            cell = min(max(cell, np.int32(0)), np.int32(size - 1))
+            voxels[index] = voxels[index] * np.float32(size) + np.float32(cell)
+    for index in range(count):
+        scratch.block[0, index] = abs(world.field_distance[np.uint32(voxels[index])] - radii[index])
+
+
+@kernel
+def _add_candidate(world: World, scratch: Scratch, chain: int, entry: int) -> None:
+    frame, probe = object_pose(scratch), world.entry_probe
+    centre = untransform(frame, (np.float64(probe[0, entry]), np.float64(probe[1, entry]), np.float64(probe[2, entry])))
+    distance, outward = field_distance(world, centre)
+    normal = rotate(frame, scale(outward, -1.0))
+    if dot(normal, load(world.entry_pad, entry)) < _MIN_FACING:
+        return
+    slack = abs(dot(normal, load(world.entry_slack, entry)))
+    if slack > _MAX_SLACK:
+        return
+    point = add_scaled(centre, outward, -distance)
+    slot = scratch.candidates[chain]
+    scratch.candidates[chain] = slot + 1
+    scratch.candidate_entry[chain, slot] = entry
+    scratch.candidate_cost[chain, slot] = edge_closeness(world, point, outward) + world.tune[7] * slack * slack
+    store(scratch.candidate_point, chain * MAX_CANDIDATES + slot, rotate(frame, point))
+    store(scratch.candidate_normal, chain * MAX_CANDIDATES + slot, normal)
+
+
+@kernel
+def find_candidates(world: World, scratch: Scratch, posture: int, chain: int) -> None:
+    """Scan a random stretch of the chain's table, until it ends or enough candidates are found."""
+    scratch.candidates[chain] = 0
+    count = min(world.chain_scan[chain], world.table_count[posture, chain])
+    first = world.table_start[posture, chain] + below(scratch, world.table_count[posture, chain] - count + 1)
+    for block in range(first, first + count, NODE_BLOCK):
+        size = min(NODE_BLOCK, first + count - block)
+        _measure_probes(world, scratch, block, size)
+        for index in range(size):
+            if scratch.block[0, index] < world.tune[8]:
+                _add_candidate(world, scratch, chain, block + index)
+                if scratch.candidates[chain] == world.tune[9]:
+                    return
+
+
+@kernel
+def entry_hits_object(world: World, scratch: Scratch, chain: int, entry: int, probe_gap_m: float) -> bool:
+    """Whether one of the entry's spheres is nearer to the object than a touching probe, or inside it."""
+    frame = object_pose(scratch)
+    for sphere in range(world.chain_spheres[chain]):
+        centre = untransform(frame, load(world.entry_centres[entry], sphere))
+        least = probe_gap_m if sphere < world.chain_probes[chain] else world.tune[6]
+        if field_distance(world, centre)[0] - world.sphere_radius[chain, sphere] < least:
+            return True
+    return False
+
+
+@kernel
+def entry_hits_fingers(world: World, scratch: Scratch, chain: int, entry: int) -> bool:
+    """Whether the entry's spheres overlap those of the fingers that are placed. Its own chain must be lifted."""
+    placed, centres = scratch.placed, world.entry_centres[entry]
+    for sphere in range(world.chain_spheres[chain]):
+        x, y, z = centres[sphere, 0], centres[sphere, 1], centres[sphere, 2]
+        radius, overlaps = world.sphere_self_radius[chain, sphere], False
+        for other in range(MAX_SPHERES, world.chains * MAX_SPHERES):
+            dx, dy, dz, reach = placed[0, other] - x, placed[1, other] - y, placed[2, other] - z, placed[3, other] + radius
+            overlaps |= dx * dx + dy * dy + dz * dz < reach * abs(reach)
+        if overlaps:
+            return True
+    return False
+
+
+@kernel
+def lift_chain(scratch: Scratch, chain: int) -> None:
+    for slot in range(chain * MAX_SPHERES, (chain + 1) * MAX_SPHERES):
+        scratch.placed[0, slot] = scratch.placed[1, slot] = scratch.placed[2, slot] = scratch.placed[3, slot] = _OFF
+
+
+@kernel
+def place_chain(world: World, scratch: Scratch, chain: int, entry: int) -> None:
+    """Put the chain in the entry's configuration."""
+    for sphere in range(world.chain_spheres[chain]):
+        for axis in range(3):
+            scratch.placed[axis, chain * MAX_SPHERES + sphere] = world.entry_centres[entry, sphere, axis]
+        scratch.placed[3, chain * MAX_SPHERES + sphere] = world.sphere_self_radius[chain, sphere]
+    for coordinate in range(world.coordinates):
+        if world.coordinate_chain[coordinate] == chain:
+            scratch.z[coordinate] = world.entry_z[entry, coordinate]

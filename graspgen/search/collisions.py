@@ -1,0 +1,98 @@
+"""Exact gaps between the hand's shapes and the object, and among themselves."""
+
+from .convex import separation
+from .field import field_distance, nearest_voxel
+from .jit import kernel
+from .kinematics import object_pose, shape_pose
+from .layout import PALM_CHAIN, Scratch, World
+from .vectors import (
+    Pose,
+    Vector,
+    dot,
+    load,
+    load_pose,
+    rotate,
+    scale,
+    store,
+    sub,
+    transform,
+    unit,
+    unrotate,
+    untransform,
+)
+
+ALL_CHAINS = -1
+
+
+@kernel
+def nearest_part(
+    world: World, shape: int, pose: Pose, likely_part: int, guess: Vector, enough: float
+) -> tuple[float, Vector, Vector, int]:
+    """`separation` from the nearest of the object's parts, and that part. All is in the object's frame."""
+    gap, normal, point, nearest = enough, guess, pose[3], likely_part
+    for turn in range(world.hand_shapes, world.shapes):
+        # The likely part goes first, so that most others are ruled out by their boxes or in one step.
+        part = likely_part if turn == world.hand_shapes else world.hand_shapes if turn == likely_part else turn
+        part_pose = load_pose(world.shape_pose, part)
+        x, y, z = untransform(part_pose, pose[3])
+        a, b, c = load(world.shape_size, part)
+        to_box = max(abs(x) - a, 0.0), max(abs(y) - b, 0.0), max(abs(z) - c, 0.0)
+        if dot(to_box, to_box) <= (world.shape_bound[shape] + max(gap, 0.0)) ** 2:
+            part_gap, part_normal, part_point = separation(world, shape, pose, part, part_pose, guess, gap)
+            if part_gap < gap:
+                gap, normal, point, nearest = part_gap, part_normal, part_point, part
+    return gap, normal, point, nearest
+
+
+@kernel
+def object_gap(
+    world: World, scratch: Scratch, shape: int, near: Vector, guess: Vector, enough: float
+) -> tuple[float, Vector, Vector]:
+    """`separation` of a hand shape from the object, in the root frame. It is quickest with `near` by the contact."""
+    frame = object_pose(scratch)
+    x, y, z, origin = shape_pose(world, scratch, shape)
+    pose = unrotate(frame, x), unrotate(frame, y), unrotate(frame, z), untransform(frame, origin)
+    likely_part = int(world.field_part[nearest_voxel(world, untransform(frame, near))[0]])
+    gap, normal, point, _ = nearest_part(world, shape, pose, likely_part, unrotate(frame, guess), enough)
+    return gap, rotate(frame, normal), transform(frame, point)
+
+
+@kernel
+def place_shapes(world: World, scratch: Scratch) -> None:
+    for shape in range(world.hand_shapes):
+        frame = load_pose(scratch.frame, world.shape_frame[shape])
+        store(scratch.shape_centre, shape, transform(frame, load(world.shape_pose[shape], 3)))
+
+
+@kernel
+def hits_object(world: World, scratch: Scratch) -> bool:
+    """After `place_shapes`: whether a shape other than the contacts' overlaps the object."""
+    frame = object_pose(scratch)
+    for shape in range(world.hand_shapes):
+        centre = load(scratch.shape_centre, shape)
+        distance, outward = field_distance(world, untransform(frame, centre))
+        clear = distance > world.shape_bound[shape]
+        for contact in range(scratch.contacts):
+            clear = clear or shape == scratch.contact_shape[contact]
+        if not clear:
+            inward = unit(rotate(frame, scale(outward, -1.0)))
+            if object_gap(world, scratch, shape, centre, inward, 1e-5)[0] <= 0.0:
+                return True
+    return False
+
+
+@kernel
+def hits_itself(world: World, scratch: Scratch, chain: int) -> bool:
+    """After `place_shapes`: whether two shapes overlap, among all or between one chain and itself or the palm."""
+    for pair in range(world.pairs):
+        first, second = int(world.pair[pair, 0]), int(world.pair[pair, 1])
+        between = sub(load(scratch.shape_centre, second), load(scratch.shape_centre, first))
+        if dot(between, between) > (world.shape_bound[first] + world.shape_bound[second]) ** 2:
+            continue
+        low = min(world.shape_chain[first], world.shape_chain[second])
+        high = max(world.shape_chain[first], world.shape_chain[second])
+        if chain == ALL_CHAINS or (high == chain and (low == chain or low == PALM_CHAIN)):
+            first_pose, second_pose = shape_pose(world, scratch, first), shape_pose(world, scratch, second)
+            if separation(world, first, first_pose, second, second_pose, unit(between), 0.0)[0] <= 0.0:
+                return True
+    return False

@@ -1,0 +1,38 @@
+"""Run attempts on the calling thread."""
+
+import numpy as np
+
+from .attempt import attempt_grasp
+from .expansion import node_features
+from .jit import entry_point
+from .layout import GRASP, SCRATCH, Array, Outcome
+
+
+@entry_point
+def _run_attempts(
+    world: Array, region: Array, scratch: Array, nodes: Array, features: Array, key: int, first: int, outcomes: Array, found: Array
+) -> int:
+    count = 0
+    for index in range(len(outcomes)):
+        outcomes[index] = attempt_grasp(world[0], region[0], scratch[0], nodes, features, key, first + index, found[count])
+        count += outcomes[index] == Outcome.ACCEPTED.value
+    return count
+
+
+class CpuSearch:
+    """Attempts for one hand and object. Threads may share it."""
+
+    batch = 8192
+    """The most attempts to run at once."""
+    oversupply = 0.95
+    """A batch aims at this multiple of the rows that are needed: here a second batch costs less than a surplus."""
+
+    def __init__(self, world: Array) -> None:
+        self._world = world
+
+    def run(self, region: Array, nodes: Array, key: int, first: int, attempts: int) -> tuple[Array, Array]:
+        """The grasps found, in attempt order, and each attempt's `Outcome`. With no nodes they are seeds."""
+        outcomes, found = np.empty(attempts, np.uint8), np.zeros(attempts, GRASP)
+        features = node_features(nodes, self._world[0].coordinates)
+        count = _run_attempts(self._world, region, np.zeros(1, SCRATCH), nodes, features, key, first, outcomes, found)
+        return found[:count], outcomes

@@ -1,0 +1,140 @@
+"""Propose a child: one step of a rapidly exploring random tree over hand shape and object pose."""
+
+import math
+
+import numpy as np
+
+from .draws import below, draw_position, draw_rotation, uniform
+from .jit import kernel
+from .kinematics import enforce_limits, object_pose, place_hand, place_object, point_jacobian
+from .layout import NODE_BLOCK, PALM_CHAIN, Array, Grasp, Outcome, Region, Scratch, World
+from .linear import clear_matrix, factor, solve
+from .vectors import (
+    Quaternion,
+    Vector,
+    add_scaled,
+    dot,
+    load,
+    load_pose,
+    pose_from,
+    rotate,
+    store,
+    sub,
+    transform,
+    unrotate,
+    untransform,
+)
+
+STEP_SHARE = 0.2
+"""How far a child goes from its parent towards the random target."""
+NEIGHBOURS = 1024
+"""The parent is the nearest among this many nodes."""
+RAD_PER_M = 30.0
+"""In the tree's metric, a centimetre of the object's position counts as 0.3 rad of one joint."""
+ROTATION_WEIGHT = 8.0
+"""Times 1 - |q·q'|, which makes it the squared angle between two orientations that are close."""
+
+_TARGET = 3  # the row of scratch.vector that holds the target's z and scaled position
+_FOLLOW_DAMPING_M = 0.01
+
+
+def node_features(grasps: Array, coordinates: int) -> Array:
+    """(4 + coordinates + 3, N): each node's quaternion, z and scaled position, laid out for `nearest_node`."""
+    columns = grasps["quat_wxyz"], grasps["z"][:, :coordinates], grasps["object_pos"][:, 0] * np.float32(RAD_PER_M)
+    return np.ascontiguousarray(np.hstack(columns).T)
+
+
+@kernel
+def nearest_node(scratch: Scratch, features: Array, first: int, count: int, quat_wxyz: Quaternion) -> int:
+    """Among `count` nodes from `first`, the nearest to the orientation and to `scratch.vector[_TARGET]`."""
+    w, x, y, z = np.float32(quat_wxyz[0]), np.float32(quat_wxyz[1]), np.float32(quat_wxyz[2]), np.float32(quat_wxyz[3])
+    distance_sq, nearest, least = scratch.block[0], first, np.float32(math.inf)
+    for block in range(first, first + count, NODE_BLOCK):
+        size = min(NODE_BLOCK, first + count - block)
+        ws, xs, ys, zs = features[0][block:], features[1][block:], features[2][block:], features[3][block:]
+        for node in range(size):
+            distance_sq[node] = np.float32(-ROTATION_WEIGHT) * abs(w * ws[node] + x * xs[node] + y * ys[node] + z * zs[node])
+        for feature in range(4, features.shape[0]):
+            values, target = features[feature][block:], np.float32(scratch.vector[_TARGET, feature - 4])
+            for node in range(size):
+                distance_sq[node] += (values[node] - target) * (values[node] - target)
+        for node in range(size):
+            if distance_sq[node] < least:
+                nearest, least = block + node, distance_sq[node]
+    return nearest
+
+
+@kernel
+def _turn_towards(start: Quaternion, end: Quaternion) -> Quaternion:
+    alike = start[0] * end[0] + start[1] * end[1] + start[2] * end[2] + start[3] * end[3]
+    keep, take = 1.0 - STEP_SHARE, math.copysign(STEP_SHARE, alike)
+    norm = math.sqrt(keep * keep + take * take + 2.0 * keep * take * alike)
+    a, b = keep / norm, take / norm
+    return a * start[0] + b * end[0], a * start[1] + b * end[1], a * start[2] + b * end[2], a * start[3] + b * end[3]
+
+
+@kernel
+def _follow(world: World, scratch: Scratch, contact: int, on_finger: Vector) -> None:
+    """One damped step of a finger's own coordinates that brings a point of it towards the contact's point."""
+    shape = scratch.contact_shape[contact]
+    chain, jacobian = world.shape_chain[shape], scratch.jacobian[contact]
+    point_jacobian(world, scratch, contact, world.shape_frame[shape], on_finger)
+    clear_matrix(scratch, 3, _FOLLOW_DAMPING_M**2)
+    for coordinate in range(world.coordinates):
+        if world.coordinate_chain[coordinate] == chain:
+            for row in range(3):
+                for column in range(row + 1):
+                    scratch.matrix[row, column] += jacobian[coordinate, row] * jacobian[coordinate, column]
+    store(scratch.vector, 0, sub(load(scratch.contact_point, contact), on_finger))
+    factor(scratch, 3)
+    solve(scratch, 3, 0)
+    for coordinate in range(world.coordinates):
+        if world.coordinate_chain[coordinate] == chain:
+            scratch.z[coordinate] += dot(load(jacobian, coordinate), load(scratch.vector, 0))
+
+
+@kernel
+def _step_from(world: World, scratch: Scratch, parent: Grasp, quat_wxyz: Quaternion, position: Vector) -> Outcome:
+    """Move the object and the hand towards the target, and let the touching fingers follow the object."""
+    stored = parent.quat_wxyz
+    parent_quat = np.float64(stored[0]), np.float64(stored[1]), np.float64(stored[2]), np.float64(stored[3])
+    before = pose_from(parent_quat, load(parent.object_pos, 0))
+    place_object(scratch, _turn_towards(parent_quat, quat_wxyz), add_scaled(before[3], sub(position, before[3]), STEP_SHARE))
+    after = object_pose(scratch)
+    for coordinate in range(world.coordinates):
+        scratch.z[coordinate] = parent.z[coordinate]
+    place_hand(world, scratch)
+    scratch.contacts = parent.contacts
+    in_link = scratch.contact_force  # free until the forces are balanced
+    for contact in range(scratch.contacts):
+        shape, point = parent.contact_shape[contact], load(parent.contact_point, contact)
+        scratch.contact_shape[contact] = shape
+        store(in_link, contact, untransform(load_pose(scratch.frame, world.shape_frame[shape]), point))
+        store(scratch.contact_point, contact, transform(after, untransform(before, point)))
+        store(scratch.contact_normal, contact, rotate(after, unrotate(before, load(parent.contact_normal, contact))))
+    for coordinate in range(world.coordinates):
+        scratch.z[coordinate] += STEP_SHARE * (scratch.vector[_TARGET, coordinate] - scratch.z[coordinate])
+    for _ in range(int(world.tune[11])):
+        place_hand(world, scratch)
+        for contact in range(scratch.contacts):
+            shape = scratch.contact_shape[contact]
+            if world.shape_chain[shape] != PALM_CHAIN:
+                link = load_pose(scratch.frame, world.shape_frame[shape])
+                _follow(world, scratch, contact, transform(link, load(in_link, contact)))
+        if not enforce_limits(world, scratch):
+            return Outcome.JOINT_LIMITS
+    return Outcome.ACCEPTED
+
+
+@kernel
+def propose_child(world: World, region: Region, scratch: Scratch, nodes: Array, features: Array, child: Grasp) -> Outcome:
+    """Fill z, the object's pose, rough contacts and `child.parent`."""
+    quat_wxyz, position = draw_rotation(scratch), draw_position(scratch, region)
+    for coordinate in range(world.coordinates):
+        span = world.upper[coordinate] - world.lower[coordinate]
+        scratch.vector[_TARGET, coordinate] = world.lower[coordinate] + span * uniform(scratch)
+    for axis in range(3):
+        scratch.vector[_TARGET, world.coordinates + axis] = position[axis] * RAD_PER_M
+    count = min(NEIGHBOURS, nodes.shape[0])
+    child.parent = nearest_node(scratch, features, below(scratch, nodes.shape[0] - count + 1), count, quat_wxyz)
+    return _step_from(world, scratch, nodes[child.parent], quat_wxyz, position)

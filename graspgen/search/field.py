@@ -1,0 +1,34 @@
+"""Look-ups in the object's distance field. Points and directions are in the object's frame."""
+
+from .jit import kernel
+from .layout import World
+from .vectors import Vector, add_scaled, dot, load, scale, sub
+
+EDGE_HEIGHT_M = 0.012
+"""How far off the surface its curvature is measured."""
+
+
+@kernel
+def nearest_voxel(world: World, point: Vector) -> tuple[int, Vector]:
+    """The voxel's index, and the point's offset from its centre."""
+    from_origin = sub(point, load(world.field_origin, 0))
+    x, y, z = scale(from_origin, 1.0 / world.field_cell)
+    i = min(max(int(x + 0.5), 0), world.field_shape[0] - 1)
+    j = min(max(int(y + 0.5), 0), world.field_shape[1] - 1)
+    k = min(max(int(z + 0.5), 0), world.field_shape[2] - 1)
+    offset = add_scaled(from_origin, (float(i), float(j), float(k)), -world.field_cell)
+    return (i * world.field_shape[1] + j) * world.field_shape[2] + k, offset
+
+
+@kernel
+def field_distance(world: World, point: Vector) -> tuple[float, Vector]:
+    """The distance to the object, to first order about the nearest voxel, and the direction away from it."""
+    voxel, offset = nearest_voxel(world, point)
+    outward = load(world.field_outward, voxel)
+    return world.field_distance[voxel] + dot(outward, offset), outward
+
+
+@kernel
+def edge_closeness(world: World, surface_point: Vector, outward: Vector) -> float:
+    """0 on a flat face, up to 1 at an edge."""
+    return float(world.field_edge[nearest_voxel(world, add_scaled(surface_point, outward, EDGE_HEIGHT_M))[0]])

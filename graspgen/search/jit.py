@@ -1,0 +1,28 @@
+"""How kernels are compiled and cached."""
+
+import hashlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numba
+from numba.extending import register_jitable
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# No kernel allocates, so reference counting is off. NaN and infinity keep their meaning.
+_OPTIONS = {"fastmath": {"contract", "reassoc", "arcp", "nsz"}, "error_model": "numpy", "_nrt": False}
+
+SOURCE_SHA256 = hashlib.sha256(b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.glob("*.py"))))).hexdigest()
+
+
+def kernel(function: Function) -> Function:
+    """Compiled, for the CPU or CUDA, when a kernel calls it; plain Python when Python does."""
+    return register_jitable(**_OPTIONS)(function)
+
+
+def entry_point(function: Function) -> Function:
+    """A kernel that Python calls: cached on disk, and run without the GIL."""
+    # Numba's cache watches the function's own file alone, but names its files after the function.
+    function.__qualname__ += "_" + SOURCE_SHA256[:12]
+    return numba.njit(cache=True, nogil=True, **_OPTIONS)(function)

@@ -1,0 +1,98 @@
+"""Frames, Jacobians and limits of a joint tree in its free coordinates z."""
+
+import math
+
+from .jit import kernel
+from .layout import OBJECT_FRAME, ROOT_FRAME, Scratch, World
+from .vectors import (
+    ZERO,
+    Pose,
+    Quaternion,
+    Vector,
+    add_scaled,
+    compose,
+    cross,
+    load,
+    load_pose,
+    pose_from,
+    scale,
+    store,
+    store_pose,
+    sub,
+)
+
+
+@kernel
+def place_hand(world: World, scratch: Scratch) -> None:
+    """Forward kinematics from `scratch.z`."""
+    store_pose(scratch.frame, ROOT_FRAME, pose_from((1.0, 0.0, 0.0, 0.0), ZERO))
+    for joint in range(world.joints):
+        value = world.joint_rest[joint]
+        for term in range(world.joint_terms[joint]):
+            value += world.term_weight[joint, term] * scratch.z[world.term_index[joint, term]]
+        x, y, z, origin = compose(load_pose(scratch.frame, world.joint_parent[joint]), load_pose(world.joint_pose, joint))
+        if world.joint_slides[joint]:
+            origin = add_scaled(origin, z, value)
+        else:
+            cos, sin = math.cos(value), math.sin(value)
+            x, y = add_scaled(scale(x, cos), y, sin), add_scaled(scale(y, cos), x, -sin)
+        store_pose(scratch.frame, joint + 1, (x, y, z, origin))
+
+
+@kernel
+def place_object(scratch: Scratch, quat_wxyz: Quaternion, position: Vector) -> None:
+    for index in range(4):
+        scratch.quat_wxyz[index] = quat_wxyz[index]
+    store_pose(scratch.frame, OBJECT_FRAME, pose_from(quat_wxyz, position))
+
+
+@kernel
+def object_pose(scratch: Scratch) -> Pose:
+    return load_pose(scratch.frame, OBJECT_FRAME)
+
+
+@kernel
+def shape_pose(world: World, scratch: Scratch, shape: int) -> Pose:
+    return compose(load_pose(scratch.frame, world.shape_frame[shape]), load_pose(world.shape_pose, shape))
+
+
+@kernel
+def point_velocity(world: World, scratch: Scratch, frame: int, point: Vector) -> Vector:
+    """How a point moves per unit motion of the joint that carries `frame`."""
+    axis = load(scratch.frame[frame], 2)
+    return axis if world.joint_slides[frame - 1] else cross(axis, sub(point, load(scratch.frame[frame], 3)))
+
+
+@kernel
+def point_jacobian(world: World, scratch: Scratch, contact: int, frame: int, point: Vector) -> None:
+    """Fill `scratch.jacobian[contact]` with the derivatives by z of a point that is fixed in `frame`."""
+    jacobian = scratch.jacobian[contact]
+    for coordinate in range(world.coordinates):
+        store(jacobian, coordinate, ZERO)
+    while frame != ROOT_FRAME:
+        joint = frame - 1
+        velocity = point_velocity(world, scratch, frame, point)
+        for term in range(world.joint_terms[joint]):
+            coordinate = world.term_index[joint, term]
+            store(jacobian, coordinate, add_scaled(load(jacobian, coordinate), velocity, world.term_weight[joint, term]))
+        frame = world.joint_parent[joint]
+
+
+@kernel
+def enforce_limits(world: World, scratch: Scratch) -> bool:
+    """Move `scratch.z` inside its ranges and linear limits by alternating projections. False if they don't settle."""
+    for _ in range(6):
+        for coordinate in range(world.coordinates):
+            scratch.z[coordinate] = min(max(scratch.z[coordinate], world.lower[coordinate]), world.upper[coordinate])
+        inside = True
+        for limit in range(world.linear_limits):
+            excess = -world.limit_bound[limit]
+            for coordinate in range(world.coordinates):
+                excess += world.limit_normal[limit, coordinate] * scratch.z[coordinate]
+            if excess > 0.0:
+                inside = False
+                for coordinate in range(world.coordinates):
+                    scratch.z[coordinate] -= (excess + 1e-4) * world.limit_normal[limit, coordinate]
+        if inside:
+            return True
+    return False

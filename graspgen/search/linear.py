@@ -1,0 +1,61 @@
+"""Symmetric positive definite systems, solved in `scratch.matrix`. Only its lower triangle is read."""
+
+import math
+
+from .jit import kernel
+from .layout import Scratch
+
+
+@kernel
+def clear_matrix(scratch: Scratch, size: int, diagonal: float) -> None:
+    for row in range(size):
+        for column in range(row):
+            scratch.matrix[row, column] = 0.0
+        scratch.matrix[row, row] = diagonal
+
+
+@kernel
+def factor(scratch: Scratch, size: int) -> bool:
+    """Cholesky in place, with the diagonal stored inverted. False if the matrix isn't positive definite."""
+    matrix = scratch.matrix
+    for row in range(size):
+        # Fingers don't touch each other's coordinates, so most rows start with a run of zeros.
+        start = 0
+        while start < row and matrix[row, start] == 0.0:
+            start += 1
+        scratch.row_start[row] = start
+        for column in range(start, row + 1):
+            value = matrix[row, column]
+            for inner in range(max(start, scratch.row_start[column]), column):
+                value -= matrix[row, inner] * matrix[column, inner]
+            if column < row:
+                matrix[row, column] = value * matrix[column, column]
+            elif value > 0.0:
+                matrix[row, row] = 1.0 / math.sqrt(value)
+            else:
+                return False
+    return True
+
+
+@kernel
+def solve(scratch: Scratch, size: int, slot: int) -> None:
+    """After `factor`, replace the right-hand side `scratch.vector[slot]` by the solution."""
+    matrix, vector = scratch.matrix, scratch.vector[slot]
+    for row in range(size):
+        value = vector[row]
+        for column in range(scratch.row_start[row], row):
+            value -= matrix[row, column] * vector[column]
+        vector[row] = value * matrix[row, row]
+    for row in range(size - 1, -1, -1):
+        value = vector[row] * matrix[row, row]
+        vector[row] = value
+        for column in range(scratch.row_start[row], row):
+            vector[column] -= matrix[row, column] * value
+
+
+@kernel
+def solve_unit(scratch: Scratch, size: int, slot: int, index: int) -> None:
+    """After `factor`, put column `index` of the inverse in `scratch.vector[slot]`."""
+    for row in range(size):
+        scratch.vector[slot, row] = 1.0 if row == index else 0.0
+    solve(scratch, size, slot)

@@ -1,0 +1,100 @@
+"""How a squeezed grasp answers a push: the hand, its servos and the object as one linear spring system.
+
+The unknowns are z, then the object's translation and rotation. The squeeze itself softens the system, as a column
+under load is softened, and a grasp whose stiffness isn't positive definite springs out of the hand unpushed.
+"""
+
+import math
+
+from .jit import kernel
+from .kinematics import object_pose, point_velocity
+from .layout import ROOT_FRAME, Scratch, World
+from .linear import clear_matrix, factor, solve_unit
+from .vectors import ZERO, Vector, add_scaled, cross, dot, length, load, scale, store, sub, tangents
+
+CONTACT_N_PER_M = 20_000.0
+_AXES = ((1.0, 0.0, 0.0), (0.0, 1.0, 0.0), (0.0, 0.0, 1.0))
+_CONE_FACES = tuple((math.cos(face * math.pi / 4), math.sin(face * math.pi / 4)) for face in range(8))
+
+
+@kernel
+def _add_finger_preload(world: World, scratch: Scratch, contact: int) -> None:
+    """Add f · ∂²p/∂z², for the contact's force f and point p."""
+    point, force = load(scratch.contact_point, contact), load(scratch.contact_force, contact)
+    outer = world.shape_frame[scratch.contact_shape[contact]]
+    while outer != ROOT_FRAME:
+        moment = cross(point_velocity(world, scratch, outer, point), force)
+        inner = outer
+        while inner != ROOT_FRAME:
+            curvature = 0.0 if world.joint_slides[inner - 1] else dot(load(scratch.frame[inner], 2), moment)
+            for outer_term in range(world.joint_terms[outer - 1]):
+                for inner_term in range(world.joint_terms[inner - 1]):
+                    a, b = world.term_index[outer - 1, outer_term], world.term_index[inner - 1, inner_term]
+                    weight = world.term_weight[outer - 1, outer_term] * world.term_weight[inner - 1, inner_term]
+                    share = (0.5 if inner == outer else 1.0) * (2.0 if a == b else 1.0)
+                    scratch.matrix[max(a, b), min(a, b)] += share * weight * curvature
+            inner = world.joint_parent[inner - 1]
+        outer = world.joint_parent[outer - 1]
+
+
+@kernel
+def fill_stiffness(world: World, scratch: Scratch) -> None:
+    """Fill `scratch.matrix`, and extend each contact's Jacobian to the motion of the finger against the object."""
+    first = world.coordinates
+    clear_matrix(scratch, first + 6, 0.0)
+    for row in range(first):
+        for column in range(row + 1):
+            scratch.matrix[row, column] = world.servo_stiffness[row, column]
+    for contact in range(scratch.contacts):
+        jacobian, force = scratch.jacobian[contact], load(scratch.contact_force, contact)
+        arm = sub(load(scratch.contact_point, contact), object_pose(scratch)[3])
+        for axis in range(3):
+            store(jacobian, first + axis, scale(_AXES[axis], -1.0))
+            store(jacobian, first + 3 + axis, cross(arm, _AXES[axis]))
+            scratch.matrix[first + 3 + axis, first + 3 + axis] += dot(force, arm)
+            for other in range(axis + 1):
+                turning = 0.5 * (force[axis] * arm[other] + force[other] * arm[axis])
+                scratch.matrix[first + 3 + axis, first + 3 + other] -= turning
+        for column in range(first + 6):
+            spring = scale(load(jacobian, column), CONTACT_N_PER_M)
+            if dot(spring, spring) > 0.0:
+                for row in range(column, first + 6):
+                    scratch.matrix[row, column] += dot(spring, load(jacobian, row))
+        _add_finger_preload(world, scratch, contact)
+
+
+@kernel
+def _force_change(world: World, scratch: Scratch, contact: int, axis: int) -> Vector:
+    change = ZERO
+    for unknown in range(world.coordinates + 6):
+        change = add_scaled(change, load(scratch.jacobian[contact], unknown), scratch.vector[axis, unknown])
+    return scale(change, CONTACT_N_PER_M)
+
+
+@kernel
+def push_response(world: World, scratch: Scratch) -> tuple[float, float, float]:
+    """The least push (N) that makes a contact slide, and the object's shift (m/N) and turn (rad/N) under pushes.
+
+    The push is 0 for a grasp that is unstable.
+    """
+    first = world.coordinates
+    fill_stiffness(world, scratch)
+    if not factor(scratch, first + 6):
+        return 0.0, 0.0, 0.0
+    shift_sq, turn_sq = 0.0, 0.0
+    for axis in range(3):
+        solve_unit(scratch, first + 6, axis, first + axis)
+        for other in range(3):
+            shift_sq += scratch.vector[axis, first + other] ** 2
+            turn_sq += scratch.vector[axis, first + 3 + other] ** 2
+    slip_n = math.inf
+    for contact in range(scratch.contacts):
+        normal, force = load(scratch.contact_normal, contact), load(scratch.contact_force, contact)
+        tangent, binormal = tangents(normal)
+        by_x, by_y = _force_change(world, scratch, contact, 0), _force_change(world, scratch, contact, 1)
+        by_z = _force_change(world, scratch, contact, 2)
+        for index in range(8):
+            cos, sin = _CONE_FACES[index]
+            face = add_scaled(add_scaled(scale(normal, world.friction), tangent, cos), binormal, sin)
+            slip_n = min(slip_n, dot(face, force) / (length((dot(face, by_x), dot(face, by_y), dot(face, by_z))) + 1e-12))
+    return slip_n, math.sqrt(shift_sq), math.sqrt(turn_sq)
