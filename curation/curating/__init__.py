@@ -1,0 +1,1 @@
+"""Write a dataset again without some of its rows."""

@@ -1,0 +1,126 @@
+"""The card of a curated dataset."""
+
+from typing import Any
+
+from curation.curating.selection import RANDOM, SAME_EPISODE
+from curation.report.wording import counted, listed, share
+from curation.rules import UNPARSED
+from curation.scan import Scan
+from curation.sources.source import REMOVED_FOLDER, Source
+from graspgen import cards
+from graspgen.cards import Card, code, text
+
+_CARRIED_METADATA = (
+    "license",
+    "license_name",
+    "license_link",
+    "license_details",
+    "task_categories",
+    "language",
+    "tags",
+)
+_OTHER_REASONS = {
+    UNPARSED: "the pose can't be read",
+    SAME_EPISODE: "another row of its episode was removed",
+    RANDOM: "it was drawn at random",
+}
+
+
+def curated_card(scan: Scan, record: dict[str, Any], globs: dict[str, str], credit_files: list[str]) -> Card:
+    """`record` is the manifest's `curation`, and `globs` the files of each split that still has rows."""
+    source, splits = scan.source, record["splits"]
+    rows, kept = (sum(split[key] for split in splits.values()) for key in ("rows", "kept"))
+    name, rules = text(source.store.name), listed([code(rule) for rule in record["drop"]])
+    if record["control_seed"] is None:
+        title, how = f"{name}, curated", f"by {rules}, for the hand {code(record['hand'])}"
+    else:
+        title = f"{name}, cut at random"
+        how = f"at random (seed {record['control_seed']}), as a control for the same cut by {rules}"
+    metadata = {key: source.card.metadata.get(key) for key in _CARRIED_METADATA} | {
+        "source_datasets": [source.store.name]
+        if source.store.revision
+        else source.card.metadata.get("source_datasets"),
+        "size_categories": [cards.size_category(kept)],
+        "configs": [cards.config_entry(globs)],
+    }
+    body = cards.blocks(
+        f"# {title}",
+        f"{kept:,} of the {counted(rows, 'row')} of {name}, in their order. "
+        f"{rows - kept:,} ({share(rows - kept, rows)}) were removed {how}.",
+        cards.image("Sample grasps of the source", "preview.png") if source.is_grasp_set else "",
+        "## What was removed",
+        cards.table(
+            ["Split", "Source", "Kept", "Removed"],
+            [[text(split), counts["rows"], counts["kept"], counts["removed"]] for split, counts in splits.items()],
+        ),
+        _reasons(scan, splits),
+        *map(text, remarks(record)),
+        f"The removed rows are in `{REMOVED_FOLDER}/`, with all their columns and with `removed_by`, `source_file` and "
+        "`source_row`. They belong to no split. A row can have several reasons." * (kept < rows),
+        "## Values",
+        _values(scan),
+        "## Source and licence",
+        *_credit(source, credit_files),
+    )
+    return Card(metadata, body)
+
+
+def remarks(record: dict[str, Any]) -> list[str]:
+    """What the counts alone don't say."""
+    said = []
+    for split, counts in record["splits"].items():
+        if "episodes" in counts:
+            said.append(
+                f"{split} lost {counts['episodes_removed']:,} of {counted(counts['episodes'], 'episode')}, whole."
+            )
+        if not counts["kept"]:
+            said.append(f"No row of {split} is left, so that split is gone.")
+        if counts["unparsed_kept"]:
+            said.append(
+                f"{split} keeps {counted(counts['unparsed_kept'], 'unparsed row')}; --drop unparsed removes those."
+            )
+    return said
+
+
+def _reasons(scan: Scan, splits: dict[str, dict[str, Any]]) -> str:
+    meanings = {rule.name: (rule.kind, rule.meaning) for rule in scan.rules}
+    meanings |= {name: ("", meaning) for name, meaning in _OTHER_REASONS.items()}
+    rows = [
+        [code(name), text(kind), text(meaning), *(counts["removed_by"].get(name, 0) for counts in splits.values())]
+        for name, (kind, meaning) in meanings.items()
+        if any(name in counts["removed_by"] for counts in splits.values())
+    ]
+    return cards.table(["Reason", "Kind", "A row went because", *map(text, splits)], rows) if rows else ""
+
+
+def _values(scan: Scan) -> str:
+    reading = scan.reader.describe()
+    said = f"The poses are {text(reading['layout'])}, in the source's unit ({reading['unit']}). "
+    if scan.source.lerobot:
+        return said + (
+            "`episode_index` and `index` were renumbered without gaps and `meta/` was brought into line; no other "
+            "value was changed. A video file that several episodes share was copied whole."
+        )
+    return said + "No value was changed."
+
+
+def _credit(source: Source, credit_files: list[str]) -> list[str]:
+    licence, store = source.card.metadata.get("license"), source.store
+    origin = f"The source is {code(store.name)}"
+    origin += f", configuration {code(source.config)}" * (source.config not in (None, "default"))
+    origin += f", on the Hugging Face Hub at revision {code(store.revision)}." if store.revision else "."
+    if licence:
+        names = ", ".join(map(str, licence)) if isinstance(licence, list) else licence
+        origin += f" Its licence, {code(names)}, applies here too."
+    elif not credit_files:
+        origin += " It states no licence: ask its authors before you share this copy."
+    origin += f" {listed([code(name) for name in credit_files])} came with it, and the terms there apply." * bool(
+        credit_files
+    )
+    if not source.card.body.strip():
+        return [origin]
+    return [
+        origin,
+        "Its own card, whose figures count the removed rows too:",
+        cards.code_block(source.card.body, "text"),
+    ]

@@ -1,0 +1,232 @@
+"""Curate a dataset: check, choose, copy."""
+
+import hashlib
+import json
+import posixpath
+import re
+import shutil
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from dataclasses import asdict, dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from curation.auditing import as_names
+from curation.curating.card import curated_card, remarks
+from curation.curating.lerobot import LeRobotCut
+from curation.curating.resume import run_steps
+from curation.curating.schema import common_schema
+from curation.curating.selection import Selection, select
+from curation.curating.shards import Shard, copy_file, write_shard
+from curation.layouts.vector import Vector
+from curation.options import sort_options
+from curation.reading import open_reader
+from curation.rules import UNPARSED, RuleFunction, check_rule_names, make_rules
+from curation.scan import QUIET, Scan
+from curation.sources.source import REMOVED_FOLDER, Source
+from curation.sources.splits import is_image_metadata
+from graspgen.cards import CARD_NAME
+from graspgen.errors import InputError
+from graspgen.hands import Hand
+from graspgen.manifest import Kind, Manifest
+from graspgen.progress import Progress
+from graspgen.staging import Staging, check_replaceable, staged
+
+_CREDIT_FILES = [
+    stem + suffix
+    for stem in ("LICENSE", "LICENCE", "COPYING", "NOTICE", "CITATION", "AUTHORS")
+    for suffix in ("", ".txt", ".md", ".cff", ".bib")
+]
+_SPARE = 1.1
+
+
+@dataclass(frozen=True, repr=False)
+class Curated:
+    """A curated dataset, which `datasets.load_dataset(str(folder))` opens."""
+
+    folder: Path
+    manifest: Manifest
+    control: "Curated | None" = None
+    """The random cut of the same size, if one was asked for."""
+
+    def __repr__(self) -> str:
+        record, lines = self.manifest["curation"], [str(self.folder)]
+        for split, counts in record["splits"].items():
+            reasons = ", ".join(f"{reason} {rows:,}" for reason, rows in counts["removed_by"].items())
+            removed = f"removed {counts['removed']:,} ({reasons})" if counts["removed"] else "removed none"
+            lines.append(f"  {split}: kept {counts['kept']:,} of {counts['rows']:,}, {removed}")
+        return "\n".join(
+            [*lines, *(f"  {remark}" for remark in remarks(record)), *map(repr, filter(None, [self.control]))]
+        )
+
+
+def curate(
+    source: str | Path,
+    hand: str | Path | Hand,
+    *,
+    out: str | Path,
+    drop: Sequence[str],
+    control: str | Path | None = None,
+    seed: int = 0,
+    overwrite: bool = False,
+    profile: str | Path | None = None,
+    rules: Sequence[RuleFunction | str | Path] = (),
+    progress: Progress = QUIET,
+    **options: Any,
+) -> Curated:
+    """Write `source` to `out` without the rows that the rules in `drop` flag. An interrupted call resumes.
+
+    `control` is a second folder, for a random cut of the same size. The other arguments are those of `audit`.
+    """
+    drop, (reading, thresholds) = as_names(drop), sort_options(options)
+    if not drop or seed < 0:
+        raise InputError(
+            "--seed must be 0 or more." if drop else "--drop needs a rule: no row goes unless you name one."
+        )
+    reader = open_reader(source, hand, reading, Path(profile) if profile else None)
+    all_rules = make_rules(reader.hand, thresholds, rules)
+    check_rule_names("--drop", drop, [*(rule.name for rule in all_rules), UNPARSED])
+    targets = [Path(out), *([Path(control)] if control else [])]
+    _check_targets(reader.source, targets, overwrite)
+
+    skip = [rule.name for rule in all_rules if rule.name not in drop]
+    scan = Scan(reader, all_rules, thresholds, skip, for_curating=True, progress=progress)
+    scan.require_checked("--drop", drop)
+    if scan.has_broken_rows and UNPARSED not in drop:
+        raise InputError(
+            f"{source} has lines that are no rows of its table, so they can't be kept; `audit` lists them. Mend them, "
+            "or add `unparsed` to --drop, which saves their text with the removed rows."
+        )
+    selection = select(scan, drop)
+    kept = {split: counts["kept"] for split, counts in selection.splits.items()}
+    if not (kept["train"] if reader.source.is_grasp_set else sum(kept.values())):
+        whole = ", as episodes go whole" if scan.episodes else ""
+        raise InputError(f"--drop {' '.join(drop)} leaves no row to train on{whole}. Drop less, or loosen a threshold.")
+
+    reader.source.store.keep = False
+    write = partial(_write, scan, common_schema(reader), drop, overwrite, progress)
+    with ExitStack() as held:
+        # Neither folder appears before both are written, so a run that resumes finds none in its way.
+        commit = write(held, selection, targets[0])
+        random_cut = write(held, select(scan, drop, seed), targets[1])() if control else None
+        return replace(commit(), control=random_cut)
+
+
+def _kind(source: Source) -> Kind:
+    return "grasp_set" if source.is_grasp_set else "curated_set"
+
+
+def _check_targets(source: Source, targets: list[Path], overwrite: bool) -> None:
+    resolved = [target.resolve() for target in targets]
+    if len(targets) > 1 and (resolved[0].is_relative_to(resolved[1]) or resolved[1].is_relative_to(resolved[0])):
+        raise InputError("--control needs a folder of its own, beside --out.")
+    sizes, tables = source.store.sizes, [path for _, path in source.files]
+    with_media = source.lerobot or any(map(is_image_metadata, tables))
+    copy_bytes = _SPARE * sum(sizes[path] for path in (sizes if with_media else tables))
+    needed: dict[int, float] = {}
+    for option, target in zip(("--out", "--control"), resolved, strict=False):
+        source.check_outside(target, option, replaces=True)
+        check_replaceable(target, _kind(source), overwrite)
+        existing = next(folder for folder in (target, *target.parents) if folder.exists())
+        written = sum(file.stat().st_size for file in Staging(target, _kind(source)).scratch.rglob("*"))
+        disk, free = existing.stat().st_dev, shutil.disk_usage(existing).free
+        needed[disk] = needed.get(disk, 0) + copy_bytes - written
+        if needed[disk] > free:
+            raise InputError(
+                f"{option} {target}: curating needs about {needed[disk] / 1e9:,.2f} GB, and its disk has "
+                f"{free / 1e9:,.2f} GB free. Make room, or choose a folder on another disk."
+            )
+
+
+def _write(
+    scan: Scan,
+    schema: pa.Schema,
+    drop: list[str],
+    overwrite: bool,
+    progress: Progress,
+    held: ExitStack,
+    selection: Selection,
+    out: Path,
+) -> Callable[[], Curated]:
+    """Write a cut to its staging folder. What is returned puts it in place."""
+    source = scan.source
+    record = {
+        "source": source.describe(),
+        "hand": scan.reader.hand.name,
+        "drop": drop,
+        "thresholds": asdict(scan.thresholds),
+        "control_seed": selection.seed,
+        "splits": selection.splits,
+    }
+    credit = {
+        name: home + name for home in ("", source.home) for name in _CREDIT_FILES if source.store.size(home + name)
+    }
+    lerobot = LeRobotCut(scan, selection) if source.lerobot else None
+    shards = lerobot.shards() if lerobot else _shards(source, selection)
+    copies = credit | (lerobot.copies if lerobot else _rest_of_grasp_set(source))
+    steps: list[Callable[[Path], None]] = [
+        *(partial(write_shard, scan.reader, selection, schema, shard, on_rows=progress.advance) for shard in shards),
+        *(partial(_copy, source, original, name) for name, original in copies.items()),
+    ]
+    key = hashlib.sha256(
+        json.dumps([record, copies, [(path, source.store.stamp(path)) for _, path in source.files]]).encode()
+    )
+    for bits in selection.bits.values():
+        key.update(bits.tobytes())
+
+    staging = held.enter_context(staged(out, _kind(source), overwrite, key.hexdigest()))
+    progress.stage(f"writing {out.name}", sum(map(len, selection.bits.values())))
+    run_steps(steps, staging, progress)
+    if lerobot:
+        lerobot.write_metadata(staging.folder)
+    curated_card(scan, record, _globs(source, selection, shards), list(credit)).write(staging.folder)
+    return lambda: Curated(out, staging.commit(_manifest_fields(scan, selection) | {"curation": record}))
+
+
+def _shards(source: Source, selection: Selection) -> list[Shard]:
+    shards, folder = [], "" if source.is_grasp_set else "data/"
+    for split, paths in source.splits.items():
+        numbers = {path: number for number, path in enumerate(path for path in paths if not selection.bits[path].all())}
+        for index, path in enumerate(paths):
+            kept = f"{folder}{split}-{numbers.get(path, 0):05d}-of-{len(numbers):05d}.parquet"
+            if len(selection.bits[path]):
+                shards.append(Shard(path, kept, f"{REMOVED_FOLDER}/{split}-{index:05d}.parquet"))
+    return shards
+
+
+def _globs(source: Source, selection: Selection, shards: list[Shard]) -> dict[str, Any]:
+    kept = {shard.source_path: shard.kept_path for shard in shards if not selection.bits[shard.source_path].all()}
+    names = {split: [kept[path] for path in paths if path in kept] for split, paths in source.splits.items()}
+    if source.lerobot:
+        return names if len(names) > 1 else dict.fromkeys(names, "data/**/*.parquet")
+    return {split: re.sub(r"-\d+-of-\d+\.parquet$", "-*.parquet", files[0]) for split, files in names.items() if files}
+
+
+def _rest_of_grasp_set(source: Source) -> dict[str, str]:
+    """The scene, the object's files and the pictures."""
+    if not (source.manifest and source.is_grasp_set):
+        return {}
+    names = [name for name in source.manifest["files"] if not name.endswith(".parquet") and name != CARD_NAME]
+    if missing := [name for name in names if posixpath.join(source.home, name) not in source.store.sizes]:
+        raise InputError(f"{source.store.name} has lost its file {missing[0]}. Restore or rebuild the set.")
+    return {name: source.home + name for name in names}
+
+
+def _copy(source: Source, original: str, name: str, folder: Path) -> None:
+    copy_file(source, original, folder / name)
+
+
+def _manifest_fields(scan: Scan, selection: Selection) -> dict[str, Any]:
+    source = scan.source
+    if source.manifest and source.is_grasp_set:
+        inherited = {
+            key: value for key, value in source.manifest.items() if key not in ("format_version", "kind", "files")
+        }
+        return inherited | {
+            "rows": {split: counts["kept"] for split, counts in selection.splits.items() if counts["kept"]}
+        }
+    vectors = {(layout.column, layout.names) for layout in scan.reader.layouts.values() if isinstance(layout, Vector)}
+    return {"vector_names": dict(vectors)} if len(vectors) == 1 else {}

@@ -1,0 +1,218 @@
+"""LeRobot datasets, whose episodes and frames are numbered without gaps and described again in meta/."""
+
+import json
+from functools import partial
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from curation.curating.selection import Selection
+from curation.curating.shards import Shard
+from curation.scan import Scan
+from curation.sources.source import LEROBOT_INFO, REMOVED_FOLDER
+from graspgen.errors import InputError
+
+Stats = dict[str, dict[str, Any]]
+"""By feature, statistics such as min, mean and count."""
+
+_STATS = "meta/stats.json"
+_EPISODE_LISTS = ("meta/episodes.jsonl", "meta/episodes_stats.jsonl")
+_EPISODE_TABLES = "meta/episodes/"
+
+
+class LeRobotCut:
+    """Version 2 has files for each episode, which are renamed. In version 3 episodes share files."""
+
+    def __init__(self, scan: Scan, selection: Selection) -> None:
+        self._source, self._selection = scan.source, selection
+        self._info: dict[str, Any] = scan.source.lerobot or {}
+        self._files = [
+            path.removeprefix(self._source.home)
+            for path in self._source.store.sizes
+            if path.startswith(self._source.home)
+        ]
+        self._paths = [path for _, path in scan.source.files if len(scan.flags[path])]
+        version = str(self._info.get("codebase_version"))
+        self._shared_files = version.startswith("v3")
+        if not version.startswith(("v2", "v3")):
+            raise self._refusal(f"its format version is {version}, and versions 2 and 3 are known")
+        if _STATS in self._files and not self._shared_files and _EPISODE_LISTS[1] not in self._files:
+            raise self._refusal(f"{_STATS} can't be corrected without each episode's statistics; convert it to v2.1")
+        if any(path not in scan.episodes for path in self._paths):
+            raise self._refusal("its rows have no episode_index")
+
+        self._episodes_in = {path: pa.chunked_array(scan.episodes[path]).to_numpy() for path in self._paths}
+        episodes = np.concatenate(list(self._episodes_in.values()))
+        if episodes.dtype.kind not in "iu" or (np.diff(episodes) < 0).any():
+            raise self._refusal("its rows are not in the order of their episode_index")
+        kept = np.concatenate([selection.bits[path] == 0 for path in self._paths])
+        self._kept, self._lengths = np.unique(episodes[kept], return_counts=True)
+        self._new = {old: new for new, old in enumerate(self._kept.tolist())}
+        self._starts = np.cumsum(self._lengths) - self._lengths
+        try:
+            self._metadata, self.copies = self._plan_metadata()
+        except (KeyError, IndexError, TypeError, ValueError, AttributeError) as error:
+            if isinstance(error, InputError):
+                raise
+            raise self._refusal(f"its metadata is incomplete or unusual ({error!r})") from error
+
+    def shards(self) -> list[Shard]:
+        shards, first_index = [], 0
+        for number, path in enumerate(self._paths):
+            name, kept = path.removeprefix(self._source.home), self._selection.bits[path] == 0
+            if not self._shared_files and kept.any():
+                name = self._episode_file("data_path", self._new[int(self._episodes_in[path][kept][0])])
+            removed = f"{REMOVED_FOLDER}/rows-{number:05d}.parquet"
+            shards.append(Shard(path, name, removed, partial(self._renumber_rows, first_index)))
+            first_index += int(kept.sum())
+        if len({shard.kept_path for shard in shards if not self._selection.bits[shard.source_path].all()}) < sum(
+            not self._selection.bits[path].all() for path in self._paths
+        ):
+            raise self._refusal("its data_path doesn't give each episode a file of its own")
+        return shards
+
+    def write_metadata(self, folder: Path) -> None:
+        for name, content in self._metadata.items():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            if isinstance(content, pa.Table):
+                pq.write_table(content, folder / name)
+            else:
+                (folder / name).write_text(content, encoding="utf-8")
+
+    def _renumber_rows(self, first_index: int, rows: pa.Table, kept_before: int) -> pa.Table:
+        numbers = {
+            "episode_index": np.searchsorted(self._kept, rows["episode_index"].to_numpy()),
+            "index": first_index + kept_before + np.arange(rows.num_rows),
+        }
+        for name in numbers.keys() & rows.column_names:
+            field = rows.schema.field(name)
+            rows = rows.set_column(rows.column_names.index(name), field, pa.array(numbers[name]).cast(field.type))
+        return rows
+
+    def _plan_metadata(self) -> tuple[dict[str, str | pa.Table], dict[str, str]]:
+        """The new content of each file that changes; and for each file that is copied, its source."""
+        written: dict[str, str | pa.Table] = {}
+        episodes: list[dict[str, Any]] = []
+        for name in sorted(self._files):
+            if name in _EPISODE_LISTS:
+                entries = self._renumber([json.loads(line) for line in self._read(name).splitlines() if line.strip()])
+                written[name] = "".join(json.dumps(entry) + "\n" for entry in entries)
+            elif name.startswith(_EPISODE_TABLES):
+                table = pq.read_table(pa.BufferReader(self._read(name)))
+                if entries := self._renumber(table.to_pylist()):
+                    written[name] = pa.Table.from_pylist(entries, table.schema)
+            else:
+                continue
+            episodes += entries
+        if _STATS in self._files:
+            stats = [found for entry in episodes if (found := _stats_of(entry))]
+            if len(stats) != len(self._kept):
+                raise self._refusal(f"{_STATS} can't be corrected without each episode's statistics")
+            written[_STATS] = json.dumps(_pooled(stats), indent=4)
+        videos = self._videos(episodes)
+        written[LEROBOT_INFO] = json.dumps(self._new_info(len(videos)), indent=4)
+        others = [name for name in self._files if name.startswith("meta/") and not name.startswith(_EPISODE_TABLES)]
+        copies = {name: name for name in others if name not in written} | videos
+        if missing := sorted(set(copies.values()).difference(self._files)):
+            raise self._refusal(f"{missing[0]} is missing")
+        return written, {name: self._source.home + original for name, original in copies.items()}
+
+    def _renumber(self, entries: list[dict[str, Any]]) -> list[dict[str, Any]]:
+        kept = [entry for entry in entries if entry["episode_index"] in self._new]
+        for entry in kept:
+            new = self._new[entry["episode_index"]]
+            start, length = int(self._starts[new]), int(self._lengths[new])
+            if entry.get("length", length) != length:
+                raise self._refusal(
+                    f"episode {entry['episode_index']} has {length} rows, and meta/ says {entry['length']}"
+                )
+            numbers = {"episode_index": new, "dataset_from_index": start, "dataset_to_index": start + length}
+            entry |= {key: number for key, number in numbers.items() if key in entry}
+            stats = _stats_of(entry)
+            for feature in stats.keys() & {"episode_index", "index"}:
+                shift = (new if feature == "episode_index" else start) - int(np.min(stats[feature]["min"]))
+                for statistic in stats[feature].keys() - {"std", "count"}:
+                    moved = np.add(stats[feature][statistic], shift).tolist()
+                    if "stats" in entry:
+                        entry["stats"][feature][statistic] = moved
+                    else:
+                        entry[f"stats/{feature}/{statistic}"] = moved
+        return kept
+
+    def _videos(self, episodes: list[dict[str, Any]]) -> dict[str, str]:
+        videos = {}
+        for key in (key for key, feature in self._info["features"].items() if feature.get("dtype") == "video"):
+            if self._shared_files:
+                for entry in episodes:
+                    place = {part: entry[f"videos/{key}/{part}"] for part in ("chunk_index", "file_index")}
+                    name = self._inside(self._info["video_path"].format(video_key=key, **place))
+                    videos[name] = name
+            else:
+                for old, new in self._new.items():
+                    videos[self._episode_file("video_path", new, key)] = self._episode_file("video_path", old, key)
+        return videos
+
+    def _new_info(self, videos: int) -> dict[str, Any]:
+        totals = {
+            "total_episodes": len(self._kept),
+            "total_frames": int(self._lengths.sum()),
+            "total_videos": videos,
+            "total_chunks": -(-len(self._kept) // self._info.get("chunks_size", 1000)),
+            "splits": {
+                split: ":".join(str(np.searchsorted(self._kept, int(end))) for end in span.split(":"))
+                for split, span in self._info.get("splits", {}).items()
+            },
+        }
+        if not self._shared_files:
+            self._episode_file("data_path", 0)
+        return self._info | {key: total for key, total in totals.items() if key in self._info}
+
+    def _episode_file(self, template: str, episode: int, video_key: str = "") -> str:
+        chunk = episode // self._info.get("chunks_size", 1000)
+        return self._inside(
+            self._info[template].format(episode_chunk=chunk, episode_index=episode, video_key=video_key)
+        )
+
+    def _inside(self, name: str) -> str:
+        if PurePosixPath(name).parts[0] not in ("data", "videos") or ".." in PurePosixPath(name).parts:
+            raise self._refusal(f"its path {name!r} lies outside data/ and videos/")
+        return name
+
+    def _read(self, name: str) -> bytes:
+        return self._source.store.read(self._source.home + name)
+
+    def _refusal(self, reason: str) -> InputError:
+        return InputError(
+            f"The LeRobot dataset {self._source.store.name} can't lose episodes and stay right: {reason}."
+        )
+
+
+def _stats_of(episode: dict[str, Any]) -> Stats:
+    """Version 2 nests an episode's statistics; version 3 has a column stats/FEATURE/STATISTIC for each."""
+    stats: Stats = {feature: dict(values) for feature, values in episode.get("stats", {}).items()}
+    for column, value in episode.items():
+        if column.startswith("stats/"):
+            feature, _, statistic = column.removeprefix("stats/").rpartition("/")
+            stats.setdefault(feature, {})[statistic] = value
+    return stats
+
+
+def _pooled(episodes: list[Stats]) -> Stats:
+    """The statistics of all episodes together. Quantiles are averaged by frame count, as LeRobot does."""
+    pooled: Stats = {}
+    for feature, first in episodes[0].items():
+        values = {name: np.array([episode[feature][name] for episode in episodes]) for name in first}
+        counts = values["count"].ravel()
+        totals = {name: np.average(column, axis=0, weights=counts) for name, column in values.items()}
+        variances = values["std"] ** 2 + (values["mean"] - totals["mean"]) ** 2
+        totals["std"] = np.sqrt(np.average(variances, axis=0, weights=counts))
+        totals |= {
+            "min": values["min"].min(axis=0),
+            "max": values["max"].max(axis=0),
+            "count": counts.sum(keepdims=True),
+        }
+        pooled[feature] = {name: total.tolist() for name, total in totals.items()}
+    return pooled

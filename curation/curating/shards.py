@@ -1,0 +1,124 @@
+"""One source file becomes one shard of kept rows and one of removed rows, a batch at a time."""
+
+import mimetypes
+import shutil
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from curation.curating.schema import whole_rows
+from curation.curating.selection import Selection
+from curation.formats.parquet import ParquetTable
+from curation.formats.table import Rows, Table, is_text
+from curation.reading import PoseReader
+from curation.scan import read_ahead
+from curation.sources.pictures import is_media, picture_column, picture_path
+from curation.sources.source import Source
+from graspgen.errors import InputError
+
+_MEDIA_GROUP_ROWS = 100
+
+
+@dataclass(frozen=True)
+class Shard:
+    source_path: str
+    kept_path: str
+    removed_path: str
+    edit: Callable[[pa.Table, int], pa.Table] | None = None
+    """Changes kept rows, given how many of the file's were kept before them."""
+
+
+def write_shard(
+    reader: PoseReader,
+    selection: Selection,
+    schema: pa.Schema,
+    shard: Shard,
+    folder: Path,
+    on_rows: Callable[[int], None],
+) -> None:
+    """A shard that would have no rows is not written."""
+    path, bits = shard.source_path, selection.bits[shard.source_path]
+    start = kept_so_far = 0
+    with reader.open(path) as table, ExitStack() as files:
+        writers: dict[str, pq.ParquetWriter] = {}
+        encoding = _encoding_like(table)
+
+        def write(name: str, rows: pa.Table) -> None:
+            if rows.num_rows:
+                if name not in writers:
+                    (folder / name).parent.mkdir(parents=True, exist_ok=True)
+                    writers[name] = files.enter_context(pq.ParquetWriter(folder / name, rows.schema, **encoding))
+                writers[name].write_table(rows, _MEDIA_GROUP_ROWS if any(map(is_media, rows.schema.types)) else None)
+
+        for rows in read_ahead(whole_rows(reader, path, table, schema)):
+            reasons = bits[start : start + len(rows)]
+            if len(reasons) < len(rows):
+                raise InputError("it changed while it was being curated. Run again.")
+            kept = rows.table.filter(pa.array(reasons == 0)) if reasons.any() else rows.table
+            write(shard.kept_path, shard.edit(kept, kept_so_far) if shard.edit else kept)
+            if reasons.any():
+                write(shard.removed_path, _removed(rows, reasons, selection, path, start))
+            _copy_linked_pictures(reader.source, path, kept, folder)
+            start, kept_so_far = start + len(rows), kept_so_far + kept.num_rows
+            on_rows(len(rows))
+        if start < len(bits):
+            raise InputError("it changed while it was being curated. Run again.")
+
+
+def copy_file(source: Source, path: str, destination: Path) -> None:
+    destination.parent.mkdir(parents=True, exist_ok=True)
+    with source.store.open(path) as original, destination.open("wb") as copy:
+        shutil.copyfileobj(original, copy, 1 << 20)
+
+
+def _removed(rows: Rows, reasons: np.ndarray, selection: Selection, path: str, start: int) -> pa.Table:
+    places = np.flatnonzero(reasons)
+    added = {
+        "removed_by": selection.reasons_of(reasons[places]),
+        "source_file": pa.repeat(path, len(places)),
+        "source_row": pa.array(start + places),
+    }
+    if selection.has_broken_rows:
+        texts = [rows.broken[place].text if place in rows.broken else None for place in places.tolist()]
+        added["source_text"] = pa.array(texts, pa.string())
+    table = rows.table.filter(pa.array(reasons > 0))
+    for name, column in added.items():
+        while name in table.column_names:
+            name += "_"
+        table = table.append_column(name, column)
+    return table
+
+
+def _copy_linked_pictures(source: Source, path: str, kept: pa.Table, folder: Path) -> None:
+    """Pictures that the rows only name keep their place in the dataset."""
+    column = picture_column(kept.schema)
+    if column and is_text(kept.schema.field(column).type):
+        for name in filter(None, kept[column].unique().to_pylist()):
+            found = picture_path(source, path, name) or picture_path(source, "", name)
+            if found and (mimetypes.guess_type(found)[0] or "").startswith("image/"):
+                copy_file(source, found, folder / found)
+
+
+def _encoding_like(table: Table) -> dict[str, Any]:
+    """Compress as the source does, so that the copy takes about as much space, and no longer than it has to."""
+    if not isinstance(table, ParquetTable):
+        return {}
+    group = table.file.metadata.row_group(table.locate(0)[0])
+    chunks = [group.column(index) for index in range(group.num_columns)]
+    codec = max(chunks, key=lambda chunk: chunk.total_compressed_size).compression
+    # Dictionaries pay only where values repeat, which shows in how little room the source needed for them.
+    repeating = [chunk.path_in_schema for chunk in chunks if chunk.total_uncompressed_size < 3.5 * chunk.num_values]
+    return {
+        "compression": {"UNCOMPRESSED": "none", "SNAPPY": "snappy", "LZ4": "lz4"}.get(codec, "zstd"),
+        "use_dictionary": repeating,
+        "write_statistics": [
+            chunk.path_in_schema for chunk in chunks if chunk.is_stats_set and "." not in chunk.path_in_schema
+        ],
+        "write_page_checksum": True,
+    }

@@ -1,0 +1,64 @@
+"""Rows with the same angles, within a split and across splits."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from curation.poses import Poses
+
+NO_KEY = np.uint64(0)
+_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
+
+
+@dataclass(frozen=True)
+class Duplicates:
+    flagged: dict[str, np.ndarray]
+    """By split, the copies other than the one that stays."""
+    leaks: list[dict[str, str | int]]
+    """How many rows of a split have the pose of a row that stays in another."""
+
+
+def pose_keys(poses: Poses, resolution_rad: float) -> np.ndarray:
+    """A 64-bit hash of each pose, or NO_KEY for a pose with a lost angle or none at all."""
+    keys, some = np.zeros(len(poses), np.uint64), np.zeros(len(poses), bool)
+    for angles in poses.angles_rad:
+        given = angles == angles
+        rounded = np.round(angles / resolution_rad) if resolution_rad else angles.astype(np.float32)
+        plain = rounded + 0  # turns -0.0 into 0.0
+        plain[~given] = np.nan  # one bit pattern for all NaNs
+        keys ^= plain.view(f"u{plain.itemsize}")
+        keys ^= keys >> np.uint64(32)
+        keys *= _MULTIPLIER
+        keys ^= keys >> np.uint64(29)
+        keys += _MULTIPLIER
+        some |= given
+    return np.where(some & ~poses.lost.any(axis=0), np.maximum(keys, 1), NO_KEY)
+
+
+def find_duplicates(keys: dict[str, np.ndarray]) -> Duplicates:
+    """Of equal poses the first stays, where test splits come first and training splits last."""
+    order = sorted(keys, key=lambda split: 0 if "test" in split.lower() else 2 if "train" in split.lower() else 1)
+    ends = np.cumsum([len(keys[split]) for split in order])
+    joined = np.concatenate([keys[split] for split in order])
+    ascending = np.sort(joined)
+    repeated = np.unique(ascending[1:][(ascending[1:] == ascending[:-1]) & (ascending[1:] != NO_KEY)])
+    del ascending
+
+    # Sorting indices is slow, so only rows that a table of the repeated keys' top bits lets through are sorted.
+    sieve = np.zeros(1 << 24, bool)
+    sieve[repeated >> np.uint64(40)] = True
+    rows = np.flatnonzero(sieve[joined >> np.uint64(40)] & (joined != NO_KEY))
+    _, first, group = np.unique(joined[rows], return_index=True, return_inverse=True)
+    originals = rows[first[group]]
+    copies, originals = rows[rows != originals], originals[rows != originals]
+
+    flagged = np.zeros(len(joined), bool)
+    flagged[copies] = True
+    counts = np.zeros((len(order), len(order)), int)
+    np.add.at(counts, (np.searchsorted(ends, copies, "right"), np.searchsorted(ends, originals, "right")), 1)
+    leaks: list[dict[str, str | int]] = [
+        {"split": order[copy], "also_in": order[original], "rows": int(counts[copy, original])}
+        for copy, original in np.argwhere(counts)
+        if copy != original
+    ]
+    return Duplicates(dict(zip(order, np.split(flagged, ends[:-1]), strict=True)), leaks)

@@ -1,0 +1,1 @@
+"""File formats. Each reader turns one file into batches of rows, and knows nothing of hands."""

@@ -1,0 +1,46 @@
+"""Which reader takes which file."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+from typing import BinaryIO
+
+from curation.formats import documents
+from curation.formats.json_lines import JsonLinesTable
+from curation.formats.parquet import ArrowTable, ParquetTable
+from curation.formats.spreadsheet import SpreadsheetTable
+from curation.formats.table import FileContext, Table
+
+
+@dataclass(frozen=True)
+class Format:
+    name: str
+    suffixes: tuple[str, ...]
+    open: Callable[[BinaryIO, FileContext], Table]
+    by_column: bool = False
+    """Whether one column can be read without the others."""
+    max_bytes: float = float("inf")
+    """For formats that are read into memory whole."""
+
+
+PARQUET = Format("Parquet", (".parquet", ".pq"), ParquetTable, by_column=True)
+ARROW = Format("Arrow", (".arrow", ".feather"), ArrowTable)
+
+FORMATS = (
+    PARQUET,
+    ARROW,
+    Format("JSON Lines", (".jsonl", ".ndjson", ".jsonl.gz"), JsonLinesTable),
+    Format("CSV", (".csv", ".tsv", ".csv.gz"), SpreadsheetTable),
+    Format("HDF5", (".h5", ".hdf5"), documents.open_hdf5, by_column=True),
+    Format("NumPy", (".npy",), documents.open_npy),
+    Format("NumPy archive", (".npz",), documents.open_npz, max_bytes=4e9),
+    Format("pickle", (".pkl", ".pickle"), documents.open_pickle, max_bytes=4e9),
+    Format("JSON", (".json",), documents.open_json, max_bytes=1e9),
+    Format("YAML", (".yaml", ".yml"), documents.open_yaml, max_bytes=1e8),
+)
+"""In a folder with as many files of one as of another, the earlier is the data."""
+
+
+def format_of(path: str) -> Format | None:
+    name = PurePosixPath(path).name.lower()
+    return next((format for format in FORMATS if name.endswith(format.suffixes)), None)

@@ -1,0 +1,86 @@
+"""Pickles of plain containers and NumPy arrays, read without running anything that the file names.
+
+NumPy's own constructors trust a pickle's description of memory, so they are reached only through the checks here.
+"""
+
+import math
+import pickle
+from typing import Any, BinaryIO
+
+import numpy as np
+
+from graspgen.errors import InputError
+
+
+class _Dtype:
+    """Takes the type code, byte order and field names of a pickled dtype, and none of its flags or sizes."""
+
+    def __init__(self, code: str, *_: Any) -> None:
+        self.dtype = np.dtype(str(code))
+
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        _, byte_order, _, names, fields, *_ = state
+        if names:
+            self.dtype = np.dtype([(name, fields[name][0].dtype) for name in names])
+        else:
+            self.dtype = self.dtype.newbyteorder(byte_order)
+
+
+class _Array(np.ndarray):
+    def __setstate__(self, state: tuple[Any, ...]) -> None:  # type: ignore[override]
+        version, shape, kind, fortran, data = state
+        dtype = np.dtype(kind.dtype)
+        if self.size or (dtype.hasobject and (not isinstance(data, list) or len(data) != math.prod(shape))):
+            raise pickle.UnpicklingError("an array's contents don't fit its shape")
+        super().__setstate__((version, shape, dtype, fortran, data))
+
+
+def _empty_array(*_: Any) -> _Array:
+    return _Array(0)
+
+
+def _scalar(kind: _Dtype, data: bytes | str) -> Any:
+    return np.frombuffer(_bytes(data), kind.dtype)[0].item() if data else ""
+
+
+def _from_buffer(data: bytes, kind: _Dtype, shape: tuple[int, ...], order: Any, axes: Any = None) -> np.ndarray:
+    values = np.frombuffer(bytes(data), kind.dtype)
+    return values.reshape(shape, order=order) if axes is None else values.reshape(shape).transpose(axes)
+
+
+def _bytes(data: bytes | str = b"", *_: Any) -> bytes:
+    return data.encode("latin1") if isinstance(data, str) else bytes(memoryview(data))
+
+
+class _OrderedDict(dict[Any, Any]):
+    pass
+
+
+_ALLOWED = {
+    "numpy.ndarray": None,
+    "numpy.dtype": _Dtype,
+    "numpy.core.multiarray._reconstruct": _empty_array,
+    "numpy.core.multiarray.scalar": _scalar,
+    "numpy.core.numeric._frombuffer": _from_buffer,
+    "collections.OrderedDict": _OrderedDict,
+    "_codecs.encode": _bytes,
+    "__builtin__.bytes": _bytes,
+}
+
+
+class _Unpickler(pickle.Unpickler):
+    def find_class(self, module: str, name: str) -> Any:
+        full_name = f"{module}.{name}".replace("numpy._core.", "numpy.core.")
+        if full_name not in _ALLOWED:
+            raise InputError(
+                f"reading it would run {full_name}, and only lists, dicts, numbers, text and NumPy arrays are "
+                "unpickled. If you trust the file, load it yourself and save the poses as Parquet or .npz."
+            )
+        return _ALLOWED[full_name]
+
+
+def unpickle(file: BinaryIO) -> Any:
+    try:
+        return _Unpickler(file, encoding="latin1").load()
+    except (TypeError, AttributeError, LookupError, OverflowError, MemoryError) as error:
+        raise pickle.UnpicklingError(repr(error)) from error

@@ -1,0 +1,110 @@
+"""Poses as tags, such as <lh_FFJ2>0.51</lh_FFJ2>, in the assistant's turn of a conversation."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import pyarrow as pa
+
+from curation.formats.table import Rows
+from curation.layouts.cells import Cells, decode
+
+_TAG = re.compile(r"<([^<>/\s]+)>([^<>]*)</\1>")
+_ASSISTANT = ("assistant", "gpt", "model")
+
+
+@dataclass(frozen=True)
+class Conversation:
+    column: str
+    names: tuple[str, ...]
+    """The tags that each answer should have."""
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return (self.column,)
+
+    @property
+    def description(self) -> str:
+        return f"tags in the assistant's turn of {self.column}"
+
+    @cached_property
+    def _usual_answer(self) -> re.Pattern[str]:
+        """One match reads a whole answer, four times as fast as finding its tags one by one."""
+        tags = (f"<{name}>([^<]+)</{name}>" for name in map(re.escape, self.names))
+        return re.compile("[^<]*".join(["", *tags, ""]))
+
+    def read(self, rows: Rows) -> Cells:
+        cells: list[str | None] = []
+        problems, match_usual = {}, self._usual_answer.fullmatch
+        for row, conversation in enumerate(rows.objects(self.column)):
+            try:
+                answer = _answer(conversation)
+                cells += usual.groups() if (usual := match_usual(answer)) else self._unusual(answer)
+            except _Unparsed as problem:
+                problems[row] = str(problem)
+                cells += [None] * len(self.names)
+        width = len(self.names)
+        return Cells({name: pa.array(cells[at::width], pa.string()) for at, name in enumerate(self.names)}, problems)
+
+    def _unusual(self, answer: str) -> list[str]:
+        tags = [(name, value) for name, value in _TAG.findall(answer) if name in self.names]
+        values = dict(tags)
+        if len(values) < len(tags):
+            raise _Unparsed(f"the answer gives {Counter(name for name, _ in tags).most_common(1)[0][0]} more than once")
+        if missing := [name for name in self.names if name not in values]:
+            raise _Unparsed(f"the answer lacks {len(missing)} of {len(self.names)} tags, first {missing[0]}")
+        return [values[name] for name in self.names]
+
+
+class _Unparsed(Exception):
+    pass
+
+
+def usual_tags(conversations: Sequence[Any]) -> tuple[str, ...]:
+    """The numeric tags that these answers have, in the order of the fullest one."""
+    answers = []
+    for conversation in conversations:
+        try:
+            tags = _TAG.findall(_answer(conversation))
+        except _Unparsed:
+            continue
+        answers.append(dict.fromkeys(name for name, value in tags if re.fullmatch(r"\s*[-+\u2212.,\deE]+\s*", value)))
+    counts = Counter(name for answer in sorted(answers, key=len, reverse=True) for name in answer)
+    return tuple(name for name, count in counts.items() if 2 * count >= max(counts.values()))
+
+
+def _answer(conversation: Any) -> str:
+    """All that the assistant says. The system turn holds example tags, which are no pose."""
+    turns = decode(conversation)
+    if isinstance(turns, str):
+        if turns.lstrip().startswith(("[", "{")):
+            raise _Unparsed("the conversation is not valid JSON")
+        return turns
+    if isinstance(turns, dict):
+        turns = turns.get("messages") or turns.get("conversations") or _unzip(turns)
+    said = [
+        _text(turn.get("content") or turn.get("value"))
+        for turn in map(decode, turns if isinstance(turns, list) else ())
+        if isinstance(turn, dict) and str(turn.get("role") or turn.get("from")).lower() in _ASSISTANT
+    ]
+    if not said:
+        raise _Unparsed("the conversation has no assistant turn")
+    return "".join(said)
+
+
+def _text(content: Any) -> str:
+    content = decode(content)
+    if isinstance(content, list):
+        return "".join(map(_text, content))
+    if isinstance(content, dict):
+        return _text(content.get("content") or content.get("text"))
+    return content if isinstance(content, str) else ""
+
+
+def _unzip(columns: dict[str, Any]) -> list[dict[str, Any]]:
+    """`datasets` stores a sequence of dicts as a dict of lists."""
+    lists = {key: values for key, values in columns.items() if isinstance(values, list)}
+    return [dict(zip(lists, turn, strict=True)) for turn in zip(*lists.values(), strict=False)]

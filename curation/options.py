@@ -1,0 +1,68 @@
+"""The options of an audit. This module imports nothing heavy, so that `--help` answers at once."""
+
+from dataclasses import dataclass, fields
+from typing import Literal
+
+from graspgen.errors import InputError
+
+Unit = Literal["rad", "deg", "normalized"]
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """What the files can't tell."""
+
+    unit: Unit | None = None
+    """Unit of the angles; normalized maps -1 to 1 onto each joint's range. Without it, radians are expected."""
+    joints: tuple[str, ...] = ()
+    """Names for a vector's entries: one each, with _ to skip an entry; or INDEX=NAME for some, counting from 0; or the
+    word hand for the hand's own order."""
+    column: str | None = None
+    """The column or key that holds the pose, where several could."""
+    config: str | None = None
+    """The dataset's configuration, where its card lists several."""
+    revision: str | None = None
+    """Branch, tag or commit of a Hub dataset."""
+
+    def __post_init__(self) -> None:
+        if self.unit not in (None, "rad", "deg", "normalized"):
+            raise InputError(f"--unit must be rad, deg or normalized, not {self.unit!r}.")
+        words = [self.joints] if isinstance(self.joints, str) else self.joints
+        object.__setattr__(self, "joints", tuple(name.strip() for word in words for name in word.split(",")))
+
+
+@dataclass(frozen=True)
+class Thresholds:
+    """Where each rule draws its line."""
+
+    max_split_rad: float | None = None
+    """tendon_split: how far apart one tendon's two joints may be. Default: the hand profile's, or else 1.2."""
+    order_tolerance_rad: float | None = None
+    """tendon_order: how far the distal joint may pass the middle one. Default: the hand profile's (Shadow: 0.035)."""
+    mimic_tolerance_rad: float = 0.035
+    """mimic: how far a joint may be from where its driver puts it."""
+    limit_tolerance_rad: float = 0.05
+    """joint_limits: how far a joint may pass its range. Simulators' soft limits give about 0.04."""
+    max_penetration_m: float = 0.002
+    """self_collision: how deep two links may overlap."""
+    duplicate_resolution_rad: float = 0.0
+    """duplicate: angles are rounded to this step before they are compared. With 0, they must be equal as float32."""
+    frozen_std_rad: float = 0.01
+    """A joint whose standard deviation is below this is reported as frozen."""
+
+    def __post_init__(self) -> None:
+        for field in fields(self):
+            value = getattr(self, field.name)
+            if value is not None and not 0 <= value < float("inf"):
+                raise InputError(f"--{field.name.replace('_', '-')} must be a number from 0 up, not {value}.")
+
+
+def sort_options(options: dict[str, object]) -> tuple[ReadOptions, Thresholds]:
+    """Keyword arguments as the two groups of options."""
+    reading, thresholds = ([field.name for field in fields(group)] for group in (ReadOptions, Thresholds))
+    if unknown := sorted(set(options) - {*reading, *thresholds}):
+        raise InputError(f"There is no option {unknown[0]!r}. The options are: {', '.join(reading + thresholds)}.")
+    return (
+        ReadOptions(**{name: options[name] for name in reading if name in options}),  # type: ignore[arg-type]
+        Thresholds(**{name: options[name] for name in thresholds if name in options}),  # type: ignore[arg-type]
+    )

@@ -1,0 +1,43 @@
+"""Poses of one hand, as the rules see them."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from graspgen.errors import InputError
+from graspgen.hands import Hand, match_joints
+
+
+@dataclass(frozen=True)
+class Poses:
+    """A batch of poses. `poses["FFJ2"]` is that joint's angle in each, in radians."""
+
+    hand: Hand
+    angles_rad: np.ndarray
+    """(joints, rows) in the hand's order. NaN stands for whatever is not a finite angle."""
+    lost: np.ndarray
+    """(joints, rows): where the data has NaN, infinity or an empty cell, as opposed to not giving the joint."""
+    joints_read: set[int] = field(default_factory=set)
+
+    def __len__(self) -> int:
+        return self.angles_rad.shape[1]
+
+    def __getitem__(self, joint: str) -> np.ndarray:
+        names = self.hand.joint_names
+        found = [joint] if joint in names else list(match_joints([joint], names).columns)
+        if not found:
+            raise InputError(f"the hand {self.hand.name} has no joint {joint!r}. Its joints are: {', '.join(names)}.")
+        self.joints_read.add(names.index(found[0]))
+        return self.angles_rad[names.index(found[0])]
+
+
+def joint_ranges(hand: Hand) -> np.ndarray:
+    """(2, joints, 1): lower and upper limits, infinite for a joint that has none."""
+    limited = hand.model.jnt_limited.astype(bool)[:, None]
+    return np.where(limited, hand.model.jnt_range, [-np.inf, np.inf]).T[:, :, None]
+
+
+def rest_pose(hand: Hand) -> np.ndarray:
+    """(joints,): the pose nearest to all zeros that the hand can take."""
+    coordinates = hand.coordinates
+    return coordinates.basis @ np.clip(0.0, coordinates.lower, coordinates.upper) + coordinates.offset

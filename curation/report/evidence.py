@@ -1,0 +1,129 @@
+"""What a report shows besides figures: points to plot, and the worst rows with their pictures."""
+
+import base64
+import io
+import itertools
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from curation.collision import complete, deepest_pair
+from curation.formats.parquet import ParquetTable
+from curation.formats.table import Table
+from curation.poses import joint_ranges, rest_pose
+from curation.report.portrait import SIDE_PX, portrait
+from curation.report.wording import amount, angle
+from curation.rules import Rule
+from curation.scan import Scan
+from curation.sources.pictures import picture_bytes, picture_column
+from curation.sources.store import LocalStore
+from curation.tally import WORST_ROWS, Offender
+from graspgen.hands import Hand, Mimic
+
+_MOST_FETCHED_BYTES = 256 << 20
+_FETCHED_SHARE = 0.1
+_MEASURES = {
+    "tendon_split": "split",
+    "tendon_order": "out of order by",
+    "mimic": "off by",
+    "joint_limits": "outside by",
+}
+
+
+def collect_evidence(scan: Scan) -> dict[str, Any]:
+    hand = scan.reader.hand
+    worst = [
+        (rule, offender)
+        for rule in scan.rules
+        for offender in scan.total(rule).offenders[: WORST_ROWS if rule.name == "tendon_split" else WORST_ROWS // 2]
+        if rule.name != "non_finite"
+    ]
+    pictures = _own_pictures(scan, [(offender.path, offender.row) for _, offender in worst])
+    gallery = [_tile(hand, rule, offender, pictures.get((offender.path, offender.row))) for rule, offender in worst]
+
+    ranges = dict(zip(hand.joint_names, np.clip(joint_ranges(hand)[:, :, 0].T, -np.pi, np.pi).tolist(), strict=True))
+    linkages = {link.joints: (link.gain, link.offset) for link in hand.couplings if isinstance(link, Mimic)}
+    pairs = [
+        {
+            "joints": list(pair),
+            "ranges": [ranges[joint] for joint in pair],
+            "linkage": linkages.get(pair),  # type: ignore[arg-type]
+            "angles": np.clip(angles, -1e3, 1e3).round(4).tolist(),
+        }
+        for pair, angles in zip(scan.moments.pairs, scan.moments.sampled_pairs(), strict=True)
+        if angles.size
+    ]
+    return {"pairs": pairs, "gallery": gallery}
+
+
+def _tile(hand: Hand, rule: Rule, offender: Offender, own_picture: Image.Image | None) -> dict[str, Any]:
+    joints = [hand.joint_names.index(joint) for joint in rule.parts[offender.part]]
+    qpos = complete(hand, offender.angles_rad[:, None])[:, 0]
+    qpos = np.where(np.isnan(qpos), np.where(np.isnan(offender.angles_rad), rest_pose(hand), offender.angles_rad), qpos)
+    caption = [f"{hand.joint_names[joint]} {angle(offender.angles_rad[joint])}" for joint in joints]
+    bodies = hand.model.jnt_bodyid[joints].tolist()
+    if rule.name == "self_collision":
+        bodies = deepest_pair(hand, qpos)
+        caption = [" in ".join(hand.model.body(body).name for body in bodies), f"{amount(offender.value, 'm')} deep"]
+    elif joints:
+        caption.append(f"{_MEASURES[rule.name]} {angle(offender.value)}")
+    jpeg = io.BytesIO()
+    (own_picture or portrait(hand, np.clip(qpos, -1e3, 1e3), bodies)).save(jpeg, "JPEG", quality=88)
+    return {
+        "rule": rule.name,
+        "file": offender.path,
+        "row": offender.row,
+        "label": offender.label,
+        "caption": caption,
+        "rendered": own_picture is None,
+        "jpeg": base64.b64encode(jpeg.getvalue()).decode(),
+    }
+
+
+def _own_pictures(scan: Scan, places: list[tuple[str, int]]) -> dict[tuple[str, int], Image.Image]:
+    """The dataset's pictures of these rows, where it has them and they can be had.
+
+    Parquet gives up a picture only with the others of its row group, so from the Hub the first rows get theirs until a
+    tenth of the dataset, or 256 MB, has been fetched.
+    """
+    source, found = scan.source, {}
+    local = isinstance(source.store, LocalStore)
+    allowed = min(_MOST_FETCHED_BYTES, _FETCHED_SHARE * sum(source.store.sizes.values()))
+    fetched: dict[tuple[str, int], int] = {}
+    for path, in_file in itertools.groupby(dict.fromkeys(places), key=lambda place: place[0]):
+        with scan.reader.open(path) as table:
+            if (column := picture_column(table.schema)) is None:
+                return found
+            for _, row in in_file:
+                if isinstance(table, ParquetTable) and not local:
+                    group = table.locate(row)[0]
+                    with_group = fetched | {(path, group): table.group_bytes(group, [column])}
+                    if with_group != fetched and sum(with_group.values()) > (
+                        allowed if fetched else _MOST_FETCHED_BYTES
+                    ):
+                        continue
+                    fetched = with_group
+                if picture := _decode(picture_bytes(source, path, _cell(table, column, row))):
+                    found[path, row] = picture
+    return found
+
+
+def _cell(table: Table, column: str, row: int) -> Any:
+    if isinstance(table, ParquetTable):
+        return table.cell(column, row)
+    for rows in table.batches([column]):
+        if row < len(rows):
+            return rows.objects(column)[row]
+        row -= len(rows)
+    return None
+
+
+def _decode(encoded: bytes | None) -> Image.Image | None:
+    try:
+        picture = Image.open(io.BytesIO(encoded or b""), formats=("PNG", "JPEG", "WEBP", "BMP", "GIF", "TIFF"))
+        picture.thumbnail((SIDE_PX, SIDE_PX))
+        layer = picture.convert("RGBA")
+        return Image.alpha_composite(Image.new("RGBA", layer.size, "white"), layer).convert("RGB")
+    except (OSError, ValueError, Image.DecompressionBombError):
+        return None

@@ -1,0 +1,39 @@
+"""An audit for the terminal."""
+
+import textwrap
+
+from curation.report import tables
+from curation.report.wording import Summary
+
+_WIDTH = 110
+
+
+def plain_text(summary: Summary) -> str:
+    joints = summary["reading"]["joints"]
+    renamed = ", ".join(f"{name}→{joint}" for joint, name in joints.items() if name != joint)
+    facts = {"Joints": f"{len(joints)} matched" + (f": {renamed}" if renamed else " by their own names")}
+    facts |= tables.reading_facts(summary)
+    rules = tables.rules_table(summary)
+    shown = [rules._replace(header=rules.header[:-1], rows=[row[:-1] for row in rules.rows])]
+    shown += [tables.splits_table(summary)] * (len(summary["splits"]) > 1)
+    shown += [tables.leaks_table(summary), tables.unparsed_table(summary, most=5)]
+    blocks = [
+        "\n".join(_wrapped(sentence) for sentence in summary["verdict"]),
+        *(_columns(table) for table in shown if table.rows),
+        "\n".join(_wrapped(f"{label}: {fact}") for label, fact in facts.items()),
+    ]
+    return "".join(letter if letter.isprintable() or letter == "\n" else "?" for letter in "\n\n".join(blocks))
+
+
+def _wrapped(text: str) -> str:
+    return textwrap.fill(text, _WIDTH, subsequent_indent="  ")
+
+
+def _columns(table: tables.Table) -> str:
+    rows = [table.header, *table.rows]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    aligned = [
+        [cell.rjust(widths[at]) if at in table.numeric else cell.ljust(widths[at]) for at, cell in enumerate(row)]
+        for row in rows
+    ]
+    return "\n".join("  ".join(row).rstrip() for row in aligned)

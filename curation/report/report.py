@@ -1,0 +1,155 @@
+"""A report, section by section."""
+
+import json
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from curation.report import tables
+from curation.report.figures import pairs_figure, sweep_figure
+from curation.report.files import EVIDENCE, FORMAT_VERSION, SUMMARY
+from curation.report.markup import STYLE, Html, Section, element, picture, table
+from curation.report.wording import Summary, counted
+from graspgen.errors import InputError
+
+SECTIONS = ("verdict", "rules", "couplings", "thresholds", "gallery", "findings", "reading")
+
+_KINDS = (
+    "An infeasible pose is one that the mechanism can't be in. A policy is a chosen threshold: the hand may well "
+    "reach such a pose. A rate is of the rows that give the rule's joints."
+)
+
+
+@dataclass(frozen=True, repr=False)
+class Report:
+    """Everything that a report shows. It needs neither the dataset nor the hand."""
+
+    summary: Summary
+    evidence: dict[str, Any]
+    request: dict[str, Any] = field(default_factory=dict)
+    """For a loaded report, the arguments of `audit` that made it, less rules that were given as functions."""
+
+    def save(self, folder: Path, request: dict[str, Any]) -> None:
+        (folder / SUMMARY).write_text(json.dumps(self.summary, indent=2) + "\n")
+        (folder / EVIDENCE).write_text(json.dumps({"request": request, **self.evidence}))
+
+    def verdict(self) -> Section:
+        summary, source = self.summary, self.summary["source"]
+        sizes = ", ".join(f"{split['rows']:,} {name}" for name, split in summary["splits"].items())
+        facts = [f"{counted(summary['rows'], 'row')} ({sizes})", f"hand: {summary['hand']['name']}"]
+        facts += [f"{key}: {source[key]}" for key in ("config", "revision", "license") if source[key]]
+        return Section(
+            "Verdict",
+            element("h1", f"Pose audit of {source['name']}"),
+            _note(" · ".join(facts)),
+            element("div", *(element("p", sentence) for sentence in summary["verdict"]), class_="verdict"),
+        )
+
+    def rules(self) -> Section:
+        by_split = [element("h3", "By split"), table(tables.splits_table(self.summary))]
+        return _titled("Rules", table(tables.rules_table(self.summary)), _note(_KINDS), *by_split)
+
+    def couplings(self) -> Section:
+        summary, pairs = self.summary, self.evidence["pairs"]
+        if not summary["hand"]["couplings"]:
+            return _titled("Coupled joints", element("p", "None declared: the hand's model ties no joints together."))
+        parts = []
+        if pairs:
+            plotted, rows = (
+                max(len(pair["angles"][0]) for pair in pairs),
+                max(p["rows"] for p in summary["correlations"]),
+            )
+            which = "Every pose" if plotted == rows else f"A random {plotted:,} of {rows:,} poses"
+            parts.append(
+                picture(pairs_figure(summary, pairs), "png", "Each coupled pair's joints, one against the other")
+            )
+            parts.append(_note(f"{which}. Joints that move together would correlate near +1."))
+        parts.append(_beside(tables.pairs_table(summary), tables.independence_table(summary)))
+        for name, rule in summary["rules"].items():
+            if "independent_rate" in rule:
+                parts += [element("h3", f"{name}: {rule['meaning']}"), table(tables.removal_table(summary, name))]
+        return _titled("Coupled joints", *parts)
+
+    def thresholds(self) -> Section:
+        swept = {name: rule for name, rule in self.summary["rules"].items() if "sweep" in rule}
+        if not swept:
+            return _titled("Other thresholds", element("p", "No rule with a threshold was checked."))
+        plot = picture(sweep_figure(swept), "png", "Share of poses flagged, against each rule's threshold")
+        return _titled("Other thresholds", plot, _note("The dot is the threshold that this audit used."))
+
+    def gallery(self) -> Section:
+        parts = []
+        for name, rule in self.summary["rules"].items():
+            if tiles := [_tile(tile) for tile in self.evidence["gallery"] if tile["rule"] == name]:
+                which = f"{'worst' if 'worst' in rule else 'first'} {len(tiles)} of {rule['flagged']:,}"
+                parts += [element("h3", f"{name}: the {which}"), element("div", *tiles, class_="gallery")]
+        if any(tile["rendered"] for tile in self.evidence["gallery"]):
+            parts.append(
+                _note("A rendered pose has the links at fault in colour, and joints that its row lacks at rest.")
+            )
+        return _titled("The worst rows", *(parts or [element("p", "There is no flagged pose to show.")]))
+
+    def findings(self) -> Section:
+        summary = self.summary
+        found = [tables.frozen_table(summary), tables.leaks_table(summary), tables.limits_table(summary)]
+        if not any(content.rows for content in found):
+            return _titled("Other findings", element("p", "None."))
+        return _titled("Other findings", _beside(*found))
+
+    def reading(self) -> Section:
+        facts = tables.reading_facts(self.summary).items()
+        matches = [[name, joint] for joint, name in self.summary["reading"]["joints"].items()]
+        per_table = max(8, -(-len(matches) // 3))
+        columns = [matches[start : start + per_table] for start in range(0, len(matches), per_table)]
+        return _titled(
+            "How the data was read",
+            *(element("p", element("b", f"{label}: "), fact) for label, fact in facts),
+            _beside(*(tables.Table(["In the data", "The hand's joint"], rows) for rows in columns)),
+            table(tables.unparsed_table(self.summary, most=50)),
+            _note("Rows count from 0 in each file. flagged.parquet lists every flagged row with its rules."),
+        )
+
+    def _repr_html_(self) -> str:
+        return STYLE + "".join(getattr(self, name)().html for name in SECTIONS)
+
+
+def load_report(folder: str | Path = ".") -> Report:
+    """The report that an audit wrote to a folder."""
+    folder = Path(folder)
+    try:
+        summary, evidence = (json.loads((folder / name).read_bytes()) for name in (SUMMARY, EVIDENCE))
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"{folder.absolute()} holds no whole audit ({error}). Give the audit's --out folder."
+        ) from error
+    if summary["format_version"] > FORMAT_VERSION:
+        raise InputError(f"{folder / SUMMARY} has format version {summary['format_version']}. Upgrade graspgen.")
+
+    def located(value: Any) -> Any:
+        if isinstance(value, list):
+            return [located(item) for item in value]
+        return folder / value["path"] if isinstance(value, dict) else value
+
+    return Report(summary, evidence, {key: located(value) for key, value in evidence.pop("request").items()})
+
+
+def _titled(title: str, *children: str) -> Section:
+    return Section(title, element("h2", title), *children)
+
+
+def _note(text: str) -> Html:
+    return element("p", text, class_="faint")
+
+
+def _beside(*contents: tables.Table) -> Html:
+    return element("div", *map(table, contents), class_="beside")
+
+
+def _tile(tile: dict[str, Any]) -> Html:
+    place = f"{tile['file'].rpartition('/')[2]}, row {tile['row']:,}" + (", rendered" if tile["rendered"] else "")
+    lines = [element("div", element("b", tile["label"]))] if tile["label"] else []
+    lines += [
+        *(element("div", line) for line in tile["caption"]),
+        element("div", place, class_="faint", title=tile["file"]),
+    ]
+    return element("figure", picture(tile["jpeg"], "jpeg", place), element("figcaption", *lines))

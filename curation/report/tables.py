@@ -1,0 +1,140 @@
+"""An audit's tables, as plain cells that the page and the terminal both show."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from curation.report.wording import Summary, amount, counted, share
+
+_COUNT_WORDS = ("no", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
+
+
+class Table(NamedTuple):
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    numeric: Sequence[int] = ()
+    """The columns to align on the right."""
+    totals: int = 0
+    """How many of the last rows sum up the others."""
+
+
+def rules_table(summary: Summary) -> Table:
+    rows = []
+    for name, rule in summary["rules"].items():
+        if rule["checked"]:
+            worst = amount(rule["worst"], rule["unit"]) if rule["flagged"] and "worst" in rule else ""
+            figures = [f"{rule['flagged']:,}", f"{rule['checked']:,}", share(rule["flagged"], rule["checked"]), worst]
+            rows.append([name, rule["kind"], *figures, rule["meaning"]])
+        else:
+            rows.append([name, rule["kind"], rule["status"], "", "", "", rule["reason"]])
+    return Table(["Rule", "Kind", "Flagged", "Checked", "Rate", "Worst", "Flags a row where"], rows, range(2, 6))
+
+
+def splits_table(summary: Summary) -> Table:
+    splits = summary["splits"].values()
+
+    def rate(rule: dict[str, Any]) -> str:
+        return f"{rule['flagged']:,} ({share(rule['flagged'], rule['checked'])})" if rule["checked"] else rule["status"]
+
+    rows = [
+        [name, *(rate(split["rules"][name]) for split in splits)]
+        for name, rule in summary["rules"].items()
+        if rule["checked"]
+    ]
+    for label, key in (("Unparsed", "unparsed"), ("Any rule", "flagged")):
+        rows.append([label, *(f"{split[key]:,} ({share(split[key], split['rows'])})" for split in splits)])
+    rows.append(["Rows", *(f"{split['rows']:,}" for split in splits)])
+    return Table(["Flagged", *summary["splits"]], rows, range(1, len(splits) + 1), totals=2)
+
+
+def removal_table(summary: Summary, name: str) -> Table:
+    """What dropping by one coupling rule would remove, by the number of pairs that a row breaks."""
+    scopes = {**summary["splits"], **({"all": summary} if len(summary["splits"]) > 1 else {})}
+    scopes = {label: scope for label, scope in scopes.items() if scope["rules"][name]["checked"]}
+    broken = [entry["parts"] for entry in summary["rules"][name]["by_parts_broken"] if entry["parts"]]
+    groups = {f"{_in_words(parts)} {'pair' if parts == 1 else 'pairs'} broken": [parts] for parts in broken}
+    rows = []
+    for label, wanted in (groups | {"Removed": broken, "Kept": [0]}).items():
+        row = [label]
+        for scope in scopes.values():
+            rule = scope["rules"][name]
+            entries = [entry for entry in rule["by_parts_broken"] if entry["parts"] in wanted]
+            count = scope["rows"] - rule["flagged"] if label == "Kept" else sum(entry["rows"] for entry in entries)
+            row += [f"{count:,}", amount(max(entry["worst"] for entry in entries), "rad") if entries else ""]
+        rows.append(row)
+    worst = "worst split" if name == "tendon_split" else "worst"
+    header = [f"--drop {name}", *(cell for label in scopes for cell in (f"{label} poses", worst))]
+    return Table(header, rows, range(1, len(header)), totals=2)
+
+
+def pairs_table(summary: Summary) -> Table:
+    counts = {
+        name: {tuple(part["joints"]): part["flagged"] for part in rule["parts"]}
+        for name, rule in summary["rules"].items()
+        if "independent_rate" in rule
+    }
+    rows = []
+    for pair in summary["correlations"]:
+        flagged = [by_pair.get(tuple(pair["joints"])) for by_pair in counts.values()]
+        r = f"{pair['r']:+.3f}" if pair["r"] is not None else "undefined" if pair["rows"] else "not checked"
+        rows.append(
+            [", ".join(pair["joints"]), f"{pair['rows']:,}", r, *("" if n is None else f"{n:,}" for n in flagged)]
+        )
+    return Table(["Coupled pair", "Poses", "Correlation", *counts], rows, range(1, 3 + len(counts)))
+
+
+def independence_table(summary: Summary) -> Table:
+    rows = [
+        [name, share(rule["flagged"], rule["checked"]), f"{rule['independent_rate']:.1%}"]
+        for name, rule in summary["rules"].items()
+        if "independent_rate" in rule
+    ]
+    return Table(["Rule", "This dataset", "Independent uniform draws"], rows, (1, 2))
+
+
+def limits_table(summary: Summary) -> Table:
+    parts = sorted(
+        (p for p in summary["rules"]["joint_limits"].get("parts", ()) if p["flagged"]), key=lambda p: -p["flagged"]
+    )
+    rows = [[part["joints"][0], f"{part['flagged']:,}", share(part["flagged"], part["checked"])] for part in parts]
+    return Table(["Joint outside its range", "Poses", "Rate"], rows, (1, 2))
+
+
+def frozen_table(summary: Summary) -> Table:
+    rows = [[j["joint"], amount(j["mean_rad"], "rad"), amount(j["std_rad"], "rad")] for j in summary["frozen_joints"]]
+    return Table(["Frozen joint", "Mean", "Standard deviation"], rows, (1, 2))
+
+
+def leaks_table(summary: Summary) -> Table:
+    rows = [
+        [leak["split"], leak["also_in"], f"{leak['rows']:,}"] for leak in summary["rules"]["duplicate"].get("leaks", ())
+    ]
+    return Table(["Leak: rows of", "that are also in", "Rows"], rows, (2,))
+
+
+def unparsed_table(summary: Summary, most: int) -> Table:
+    rows = [[entry["file"], f"{entry['row']:,}", entry["reason"]] for entry in summary["unparsed_rows"][:most]]
+    if summary["unparsed"] > len(rows):
+        rows.append(["", "", f"and {counted(summary['unparsed'] - len(rows), 'more row')}, listed in flagged.parquet"])
+    return Table(["Unparsed", "Row", "Why"], rows, (1,))
+
+
+def reading_facts(summary: Summary) -> dict[str, str]:
+    reading = summary["reading"]
+    shifts = {1: "the data counts joints from zero", -1: "the data counts joints from one, and the hand from zero"}
+    facts = {
+        "Layout": reading["layout"],
+        "Unit": reading["unit"],
+        "Numbering": "; ".join(shifts[shift] for shift in reading["numbering_shifts"]),
+        "Joints not given": ", ".join(reading["missing_joints"]),
+        "Not joints": _first(reading["other_names"]),
+        "Files in no split, not read": _first(reading["unread_files"]),
+    }
+    return {label: fact for label, fact in facts.items() if fact}
+
+
+def _first(names: list[str], most: int = 12) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
+
+
+def _in_words(count: int) -> str:
+    return _COUNT_WORDS[count] if count < len(_COUNT_WORDS) else str(count)

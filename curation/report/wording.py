@@ -1,0 +1,106 @@
+"""An audit's figures as sentences."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+Summary = dict[str, Any]
+
+_UNCORRELATED = 0.2
+_ROWS_FOR_CORRELATION = 100
+
+
+def verdict(summary: Summary) -> list[str]:
+    """Three sentences: what the hand can't do, what the couplings show, and what else was or wasn't found."""
+    return [_feasibility(summary), _couplings(summary), _remainder(summary)]
+
+
+def share(count: int, total: int) -> str:
+    """A percentage that rounds to neither none nor all unless it is."""
+    percent = 100 * count / max(total, 1)
+    return "<0.1%" if 0 < percent < 0.05 else ">99.9%" if 99.95 <= percent < 100 else f"{percent:.1f}%"
+
+
+def amount(value: float, unit: str) -> str:
+    return f"{1e3 * value:.1f} mm" if unit == "m" else f"{_decimals(value, 4)} rad"
+
+
+def angle(value_rad: float) -> str:
+    return f"{amount(value_rad, 'rad')} ({_decimals(math.degrees(value_rad), 1)}°)"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def listed(items: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
+
+
+def _feasibility(summary: Summary) -> str:
+    rows, hand = summary["rows"] - summary["unparsed"], summary["hand"]["name"]
+    rules = {name: rule for name, rule in summary["rules"].items() if rule["kind"] == "infeasible"}
+    if not rows:
+        return f"None of the {counted(summary['rows'], 'row')} could be parsed."
+    if not summary["infeasible"]:
+        checked = [name for name, rule in rules.items() if rule["checked"]]
+        if not checked:
+            return f"No rule on what the {hand} hand can do was checked on the {counted(rows, 'pose')}."
+        return f"None of the {counted(rows, 'pose')} is infeasible for the {hand} hand by {listed(checked)}."
+    causes = sorted(((rule["flagged"], name) for name, rule in rules.items() if rule["flagged"]), reverse=True)
+    return (
+        f"The {hand} hand can't take {summary['infeasible']:,} of the {counted(rows, 'pose')} "
+        f"({share(summary['infeasible'], rows)}): {listed([f'{name} flags {count:,}' for count, name in causes])}."
+    )
+
+
+def _couplings(summary: Summary) -> str:
+    split, mimic = summary["rules"]["tendon_split"], summary["rules"]["mimic"]
+    if not summary["hand"]["couplings"]:
+        return "The hand's model declares no couplings, so none could be checked."
+    if not (rule := split if split["checked"] else mimic)["checked"]:
+        return (
+            f"No coupling was checked, as {split['reason'] if mimic['status'] == 'none declared' else mimic['reason']}."
+        )
+    count, checked = rule["flagged"], rule["checked"]
+    among = f" of the {checked:,} that give a coupled pair" if checked < summary["rows"] - summary["unparsed"] else ""
+    found = f"{counted(count, 'pose')}{among} ({share(count, checked)})" if count else f"no pose{among}"
+    sentence = (
+        f"In {found} {rule['meaning']}{', a chosen threshold' if rule is split else ''}; "
+        f"drawing each joint on its own would give {rule['independent_rate']:.1%}"
+    )
+    rs = [
+        pair["r"] for pair in summary["correlations"] if pair["r"] is not None and pair["rows"] >= _ROWS_FOR_CORRELATION
+    ]
+    if rs and max(map(abs, rs)) < _UNCORRELATED:
+        return f"{sentence}, and the coupled joints are as good as uncorrelated ({_span(rs)})."
+    return f"{sentence}, and the coupled joints correlate at {_span(rs)}." if rs else f"{sentence}."
+
+
+def _remainder(summary: Summary) -> str:
+    rules, clauses = summary["rules"], []
+    if rules["duplicate"]["checked"]:
+        copies, leaks = rules["duplicate"]["flagged"], sum(leak["rows"] for leak in rules["duplicate"]["leaks"])
+        across = f" ({leaks:,} across splits)" if leaks else ""
+        clauses.append(f"{counted(copies, 'duplicate')}{across}" if copies else "no duplicates")
+    clauses.append(counted(summary["unparsed"], "unparsed row") if summary["unparsed"] else "no unparsed rows")
+    if summary["frozen_joints"]:
+        clauses.append(counted(len(summary["frozen_joints"]), "frozen joint"))
+    clauses += [
+        f"{counted(rule['flagged'], 'row')} flagged by {name}"
+        for name, rule in rules.items()
+        if rule["flagged"] and rule["kind"] != "infeasible" and name not in ("tendon_split", "duplicate")
+    ]
+    unchecked = [name for name, rule in rules.items() if rule["status"] == "not checked"]
+    gaps = f"; {listed(unchecked)} {'was' if len(unchecked) == 1 else 'were'} not checked" if unchecked else ""
+    unread = len(summary["reading"]["unread_files"])
+    gaps += f"; {counted(unread, 'file')} outside the splits went unread" if unread else ""
+    return f"The audit found {listed(clauses)}{gaps}."
+
+
+def _span(rs: list[float]) -> str:
+    return "r = " + " to ".join(dict.fromkeys(f"{r:.2f}" for r in (min(rs), max(rs))))
+
+
+def _decimals(value: float, places: int) -> str:
+    return f"{value:.{places}f}" if abs(value) < 1e6 else f"{value:.3g}"

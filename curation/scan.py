@@ -1,0 +1,138 @@
+"""One pass over a dataset, in which every rule sees every pose."""
+
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
+
+import numpy as np
+import pyarrow as pa
+
+from curation.duplicates import NO_KEY, find_duplicates, pose_keys
+from curation.findings import Moments
+from curation.options import Thresholds
+from curation.reading import PoseBatch, PoseReader
+from curation.rules import DUPLICATE, UNPARSED, Rule
+from curation.tally import Tally
+from graspgen.errors import InputError
+from graspgen.progress import Progress
+
+Item = TypeVar("Item")
+
+QUIET = Progress()
+_MOST_REASONS = 100_000
+
+
+class Scan:
+    """What the pass found. It keeps one bit a row for each rule, and until it ends a hash of each pose."""
+
+    def __init__(
+        self,
+        reader: PoseReader,
+        rules: Sequence[Rule],
+        thresholds: Thresholds,
+        skip: Sequence[str] = (),
+        for_curating: bool = False,
+        progress: Progress = QUIET,
+    ) -> None:
+        self.reader, self.source, self.thresholds = reader, reader.source, thresholds
+        self.rules = [rule.skipped() if rule.name in skip else rule for rule in rules]
+        self.names = [*(rule.name for rule in rules), UNPARSED]
+        self.tallies = {split: {rule.name: Tally(rule) for rule in self.rules} for split in self.source.splits}
+        self.moments = Moments(reader.hand)
+        self.reasons: dict[tuple[str, int], str] = {}
+        """Why the first unparsed rows, by file and row, couldn't be parsed."""
+        self.leaks: list[dict[str, Any]] = []
+        self.flags: dict[str, np.ndarray] = {}
+        """By file, one integer a row, whose bits stand for `names`."""
+        self.episodes: dict[str, list[pa.Array]] = {}
+        self.has_broken_rows = False
+
+        split_of = {path: split for split, path in self.source.files}
+        if len(split_of) < len(self.source.files):
+            raise InputError(f"{self.source.store.name}: its card puts one file in several splits. Give one file.")
+        self._bit_type = np.min_scalar_type(1 << len(self.names))
+        flags = {path: [np.empty(0, self._bit_type)] for path in split_of}
+        keys = {split: [np.empty(0, np.uint64)] for split in self.source.splits}
+        progress.stage("checking")
+        with np.errstate(over="ignore", invalid="ignore"):
+            for batch in read_ahead(reader.batches(with_episodes=for_curating)):
+                flags[batch.path].append(self._judge(batch, self.tallies[split_of[batch.path]]))
+                if DUPLICATE not in skip:
+                    keys[split_of[batch.path]].append(pose_keys(batch.poses, thresholds.duplicate_resolution_rad))
+                if not for_curating:
+                    self.moments.add(batch.poses)
+                if batch.episodes is not None:
+                    self.episodes.setdefault(batch.path, []).append(batch.episodes)
+                self.has_broken_rows |= batch.has_broken_rows
+                progress.advance(len(batch.poses))
+        self.flags = {path: np.concatenate(parts) for path, parts in flags.items()}
+        if not any(map(len, self.flags.values())):
+            raise InputError(f"{self.source.store.name} has no rows.")
+        if DUPLICATE not in skip:
+            self._flag_duplicates({split: np.concatenate(keys.pop(split)) for split in self.source.splits})
+
+    def mask(self, names: Sequence[str]) -> int:
+        return sum(1 << self.names.index(name) for name in set(names))
+
+    def split_flags(self, split: str) -> np.ndarray:
+        return np.concatenate([self.flags[path] for path in self.source.splits[split]])
+
+    def count(self, names: Sequence[str], split: str | None = None) -> int:
+        """Rows that any of these rules flags."""
+        paths = self.source.splits[split] if split else self.flags
+        return sum(int(np.count_nonzero(self.flags[path] & self.mask(names))) for path in paths)
+
+    def total(self, rule: Rule) -> Tally:
+        return Tally.merge(rule, (tallies[rule.name] for tallies in self.tallies.values()))
+
+    def require_checked(self, option: str, names: Sequence[str]) -> None:
+        """Refuse to act on a rule that was checked on no row of some split."""
+        for rule in (rule for rule in self.rules if rule.name in names):
+            for split, tallies in self.tallies.items():
+                parsed = len(self.split_flags(split)) - self.count([UNPARSED], split)
+                if parsed and not tallies[rule.name].rows_by_broken.any():
+                    where = f" in the split {split}" if self.total(rule).rows_by_broken.any() else ""
+                    raise InputError(
+                        f"{option} {rule.name}: that rule was not checked{where}, as {rule.why_unchecked}."
+                    )
+
+    def by_file(self, split: str, values: np.ndarray) -> dict[str, np.ndarray]:
+        """One value for each row of a split, cut at the ends of its files."""
+        paths = self.source.splits[split]
+        return dict(
+            zip(paths, np.split(values, np.cumsum([len(self.flags[path]) for path in paths])[:-1]), strict=True)
+        )
+
+    def _judge(self, batch: PoseBatch, tallies: dict[str, Tally]) -> np.ndarray:
+        bits = np.zeros(len(batch.poses), self._bit_type)
+        for bit, rule in enumerate(self.rules):
+            if rule.measure is not None:
+                bits |= tallies[rule.name].add(batch).astype(self._bit_type) << bit
+        bits[list(batch.problems)] = self.mask([UNPARSED])
+        if len(self.reasons) < _MOST_REASONS:
+            self.reasons |= {(batch.path, batch.start + row): reason for row, reason in batch.problems.items()}
+        return bits
+
+    def _flag_duplicates(self, keys: dict[str, np.ndarray]) -> None:
+        duplicates = find_duplicates(keys)
+        self.leaks = duplicates.leaks
+        for split, flagged in duplicates.flagged.items():
+            self.tallies[split][DUPLICATE].add_verdicts(int((keys[split] != NO_KEY).sum()), int(flagged.sum()))
+            for path, in_file in self.by_file(split, flagged).items():
+                self.flags[path][in_file] |= self.mask([DUPLICATE])
+
+
+def name_lists(bits: np.ndarray, names: Sequence[str]) -> pa.Array:
+    """For each row, the names that its bits stand for."""
+    distinct, which = np.unique(bits, return_inverse=True)
+    lists = [[name for bit, name in enumerate(names) if value >> bit & 1] for value in distinct.tolist()]
+    return pa.array(lists, pa.list_(pa.string())).take(which)
+
+
+def read_ahead(items: Iterator[Item]) -> Iterator[Item]:
+    """The same items, each made on another thread while the one before is in use."""
+    with ThreadPoolExecutor(1) as thread:
+        coming = thread.submit(next, items, None)
+        while (item := coming.result()) is not None:
+            coming = thread.submit(next, items, None)
+            yield item

@@ -1,0 +1,1 @@
+"""Where a dataset's files are, and which split each belongs to."""

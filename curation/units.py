@@ -1,0 +1,63 @@
+"""Angles become radians. Values that can't be radians are refused, never guessed at."""
+
+import re
+from collections.abc import Sequence
+
+import mujoco
+import numpy as np
+
+from curation.options import Unit
+from curation.poses import joint_ranges
+from graspgen.errors import InputError
+from graspgen.hands import Hand
+
+_DEGREES_IN_NAME = re.compile(r"(?i)([\W_](deg|degs|degrees?)|°)\W*$")
+_SAMPLED_ROWS = 512
+_ENOUGH_VALUES = 50_000
+
+
+class Units:
+    """Converts batches in place, and watches those that came without a unit."""
+
+    def __init__(self, hand: Hand, unit: Unit | None) -> None:
+        self._unit = unit
+        self._hinges = hand.model.jnt_type == mujoco.mjtJoint.mjJNT_HINGE
+        self._lower, self._upper = joint_ranges(hand)
+        self._values = self._outside = self._beyond_one = 0
+        self.applied: set[str] = set()
+
+    def to_radians(self, angles: np.ndarray, names: Sequence[str | None]) -> None:
+        """`angles` is (joints, rows), and `names` is what the file calls each joint, which may state its unit."""
+        if self._unit == "normalized":
+            span = np.where(np.isfinite(self._upper - self._lower), self._upper - self._lower, np.nan)
+            angles[:] = self._lower + (angles + 1) / 2 * span
+        degrees = np.array([self._unit == "deg" or bool(name and _DEGREES_IN_NAME.search(name)) for name in names])
+        if self._unit in (None, "deg") and degrees.any():
+            angles[degrees & self._hinges] = np.radians(angles[degrees & self._hinges])
+        self.applied.add(self._unit or ("deg" if degrees.any() else "rad"))
+        if self._unit is None:
+            self._watch(angles)
+
+    def check_not_normalized(self) -> None:
+        """Normalised values stay near [-1, 1] and are often far outside joints whose range is narrower."""
+        if self._outside >= max(10, 0.1 * self._values) and self._beyond_one <= 0.01 * self._values:
+            raise InputError(
+                f"the values look like normalised actions: they lie between -1 and 1, and "
+                f"{self._outside / self._values:.0%} are well outside their joint's range. Pass --unit normalized, "
+                "or --unit rad if they are radians."
+            )
+
+    def _watch(self, angles: np.ndarray) -> None:
+        sample = angles[self._hinges, :: max(1, angles.shape[1] // _SAMPLED_ROWS)]
+        excess = np.maximum(self._lower[self._hinges] - sample, sample - self._upper[self._hinges])
+        far, moved = np.count_nonzero(excess > np.pi), np.count_nonzero(np.abs(sample) > 0)
+        if far > 0.3 * moved:
+            raise InputError(
+                f"the values look like degrees: they reach {np.nanmax(np.abs(sample)):g}, and {far / moved:.0%} are "
+                "over half a turn outside their joint's range. Pass --unit deg, or --unit rad if they are radians."
+            )
+        self._values += np.count_nonzero(~np.isnan(sample))
+        self._outside += np.count_nonzero(excess > 0.15)
+        self._beyond_one += np.count_nonzero(np.abs(sample) > 1.2)
+        if self._values >= _ENOUGH_VALUES:
+            self.check_not_normalized()

@@ -1,0 +1,40 @@
+"""What `audit` and `curate` share: their options, and progress on stderr."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+from tyro.conf import Positional, arg
+
+from curation.options import ReadOptions, Thresholds
+from graspgen.progress import Progress
+
+
+@dataclass(frozen=True, kw_only=True)
+class PoseCommand:
+    source: Annotated[Positional[str], arg(metavar="SOURCE")]
+    """A file, a folder, or a Hub dataset: OWNER/NAME[:CONFIG][@REVISION]."""
+    hand: str
+    """leap, shadow, menagerie:NAME, or an MJCF or URDF file."""
+    profile: Path | None = None
+    """A hand profile, for facts that the hand's model doesn't carry."""
+    rules: Annotated[tuple[Path, ...], arg(metavar="FILE.py...")] = ()
+    """Your own rules: each function in these files takes poses and returns one bool a pose."""
+    reading: ReadOptions
+    thresholds: Thresholds
+
+    def arguments(self) -> dict[str, Any]:
+        """As the library takes them."""
+        own = {name: value for name, value in vars(self).items() if name not in ("reading", "thresholds")}
+        return own | vars(self.reading) | vars(self.thresholds)
+
+
+@contextmanager
+def terminal_progress(label: str) -> Iterator[Progress]:
+    from graspgen.build_display import Display, plain_console
+
+    display = Display(plain_console(stderr=True), [label])
+    with display.bars, display.watch(label) as progress:
+        yield progress
