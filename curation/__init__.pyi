@@ -2,6 +2,9 @@ from .auditing import Audit as Audit
 from .auditing import audit as audit
 from .curating.curate import Curated as Curated
 from .curating.curate import curate as curate
+from .experiment.compare import Comparison as Comparison
+from .experiment.compare import compare_curation as compare_curation
+from .experiment.render import render_poses as render_poses
 from .options import ReadOptions as ReadOptions
 from .options import Thresholds as Thresholds
 from .poses import Poses as Poses
@@ -11,6 +14,3 @@ from .reading import read_poses as read_poses
 from .report.report import Report as Report
 from .report.report import load_report as load_report
 from .sources.pictures import read_pictures as read_pictures
-from .experiment.compare import Comparison as Comparison
-from .experiment.compare import compare_curation as compare_curation
-from .experiment.render import render_poses as render_poses

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from graspgen.errors import InputError
 from graspgen.hub import Address, hub_errors, parse_address, resolve_set
-from tests.stand_in_hub import STRANGER_TOKEN, hub  # noqa: F401
+from tests.stand_in_hub import STRANGER_TOKEN
 
 REPO = "lab/grasps"
 names = st.from_regex(r"[a-z0-9][a-z0-9_.-]{0,8}", fullmatch=True)

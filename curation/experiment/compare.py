@@ -1,0 +1,121 @@
+"""The experiment: one model, trained on the released rows, on the curated rows and on a random cut of that size."""
+
+import hashlib
+import json
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from curation.auditing import as_names
+from curation.experiment.examples import Examples, load_examples
+from curation.experiment.options import CompareOptions
+from curation.experiment.results import summarise
+from curation.experiment.write_up import gains_chart, write_up
+from graspgen.errors import InputError, import_extra
+from graspgen.hands import load_hand
+from graspgen.manifest import FORMAT_VERSION
+from graspgen.staging import check_replaceable, staged
+
+_FEWEST_CURATED_ROWS = 2
+
+
+@dataclass(frozen=True, repr=False)
+class Comparison:
+    folder: Path
+    results: dict[str, Any]
+    """What comparison.json holds."""
+
+    def __repr__(self) -> str:
+        return write_up(self.results)
+
+    def _repr_markdown_(self) -> str:
+        return write_up(self.results)
+
+
+def compare_curation(
+    source: str | Path,
+    hand: str | Path,
+    out: str | Path,
+    *,
+    say: Callable[[str], None] = lambda line: None,
+    **options: Any,
+) -> Comparison:
+    """Train every arm with every seed, score them, and write the result. An interrupted run keeps its trainings.
+
+    `options` are the fields of CompareOptions, and of the audit's ReadOptions and Thresholds.
+    """
+    chosen = CompareOptions(**{f.name: options.pop(f.name) for f in fields(CompareOptions) if f.name in options})
+    torch = import_extra("torch", "train", "Comparing curation")
+    from curation.experiment.network import fit_and_predict
+
+    check_replaceable(Path(out), "comparison", chosen.overwrite)
+    loaded, drop = load_hand(hand, chosen.profile), as_names(chosen.drop)
+    examples = load_examples(source, loaded, drop, chosen.pixels, options)
+    _require_something_to_compare(examples, source, drop)
+    train, test = examples.train, examples.test
+    if chosen.threads:
+        torch.set_num_threads(chosen.threads)
+
+    with staged(Path(out), "comparison", chosen.overwrite, _fingerprint(examples, chosen.steps)) as staging:
+        runs: dict[str, list[np.ndarray]] = {}
+        for seed in range(chosen.seeds):
+            for arm, rows in arm_rows(train.flagged, seed).items():
+                saved = staging.scratch / f"{arm}-{seed}.npy"
+                if not saved.exists():
+                    say(f"Seed {seed + 1} of {chosen.seeds}: training on {len(rows):,} {arm} rows")
+                    angles_rad = fit_and_predict(
+                        train.pictures, train.angles_rad, rows, test.pictures, chosen.steps, seed
+                    )
+                    np.save(unfinished := staging.scratch / "unfinished.npy", angles_rad)
+                    unfinished.rename(saved)
+                runs.setdefault(arm, []).append(np.load(saved))
+        predictions = {arm: np.array(by_seed) for arm, by_seed in runs.items()}
+        settings = {name: getattr(chosen, name) for name in ("seeds", "steps", "pixels", "tolerance_rad")}
+        results = {
+            "format_version": FORMAT_VERSION,
+            "source": examples.source,
+            "hand": loaded.name,
+            "options": {"drop": drop, **settings, **options},
+            **summarise(examples, predictions, loaded, chosen.tolerance_rad),
+        }
+        (staging.folder / "comparison.json").write_text(json.dumps(results, indent=2) + "\n", encoding="utf-8")
+        (staging.folder / "README.md").write_text(f"{write_up(results)}\n\n![Gains](gains.png)\n", encoding="utf-8")
+        gains_chart(results).savefig(staging.folder / "gains.png", dpi=130)
+        arrays: dict[str, Any] = {
+            "joint_names": examples.joint_names,
+            "labels": test.angles_rad,
+            "flagged": test.flagged,
+        }
+        np.savez_compressed(staging.folder / "predictions.npz", **arrays, **predictions)
+        staging.commit({})
+    return Comparison(Path(out), results)
+
+
+def arm_rows(flagged: np.ndarray, seed: int) -> dict[str, np.ndarray]:
+    """Each arm's train rows. Every seed draws its own random cut, so the intervals cover the luck of the cut too."""
+    curated = np.flatnonzero(~flagged)
+    random = np.sort(np.random.default_rng([seed, 1]).choice(len(flagged), len(curated), replace=False))
+    return {"released": np.arange(len(flagged)), "curated": curated, "random": random}
+
+
+def _require_something_to_compare(examples: Examples, source: str | Path, drop: list[str]) -> None:
+    for name, split in (("train", examples.train), ("test", examples.test)):
+        if (kept := int((~split.flagged).sum())) < _FEWEST_CURATED_ROWS:
+            raise InputError(
+                f"{source}: only {kept} {name} rows have a picture and every angle, and pass {', '.join(drop)} "
+                f"({split.unusable:,} lack one, {split.flagged.sum():,} are flagged). Give more rows, or fewer rules."
+            )
+    if not examples.train.flagged.any():
+        raise InputError(
+            f"{source}: no train row breaks {', '.join(drop)}, so the arms would be equal. Give --drop another rule."
+        )
+
+
+def _fingerprint(examples: Examples, steps: int) -> str:
+    digest = hashlib.sha256(str(steps).encode())
+    for array in (examples.train.pictures, examples.train.angles_rad, examples.train.flagged, examples.test.pictures):
+        digest.update(np.ascontiguousarray(array))
+    return digest.hexdigest()

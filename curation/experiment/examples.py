@@ -1,0 +1,82 @@
+"""A dataset's train and test rows in memory: small pictures, angles, and which rows the rules flag."""
+
+import io
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from curation.auditing import audit
+from curation.options import sort_options
+from curation.reading import read_poses
+from curation.rules import make_rules
+from curation.sources.pictures import read_pictures
+from graspgen.errors import InputError
+from graspgen.hands import Hand
+
+MAX_PICTURE_BYTES = 8_000_000_000
+
+
+@dataclass(frozen=True)
+class Split:
+    pictures: np.ndarray
+    """(rows, side, side, 3) uint8."""
+    angles_rad: np.ndarray
+    flagged: np.ndarray
+    unusable: int
+    """Rows left out of every arm, for lack of a picture or an angle."""
+
+
+@dataclass(frozen=True)
+class Examples:
+    source: dict[str, Any]
+    joint_names: list[str]
+    """Those of the hand that the data gives."""
+    train: Split
+    test: Split
+
+
+def load_examples(
+    source: str | Path, hand: Hand, drop: Sequence[str], side_px: int, audit_options: Mapping[str, Any]
+) -> Examples:
+    reading, thresholds = sort_options(dict(audit_options))
+    rule_names = [rule.name for rule in make_rules(hand, thresholds, ())]
+    if unknown := [name for name in drop if name not in rule_names]:
+        raise InputError(f"--drop: there is no rule {unknown[0]!r}. The rules are: {', '.join(rule_names)}.")
+    audited = audit(source, hand, skip=[name for name in rule_names if name not in drop], **audit_options)
+    audited.scan.require_checked("--drop", drop)
+    poses = read_poses(source, hand, **asdict(reading))
+    if not {"train", "test"} <= poses.keys():
+        raise InputError(f"{source} needs the splits train and test, and has: {', '.join(poses)}.")
+    if (size := (len(poses["train"]) + len(poses["test"])) * side_px**2 * 3) > MAX_PICTURE_BYTES:
+        raise InputError(
+            f"{source}: its pictures would take {size / 1e9:.0f} GB of memory, and the limit is "
+            f"{MAX_PICTURE_BYTES / 1e9:.0f} GB. Lower --pixels, or use fewer rows."
+        )
+    labelled = np.isfinite(poses["train"]).any(axis=0)
+
+    def load(split: str) -> Split:
+        angles_rad = poses[split][:, labelled]
+        usable = np.isfinite(angles_rad).all(axis=1)
+        pictures, count = np.empty((len(usable), side_px, side_px, 3), np.uint8), 0
+        for row, encoded in enumerate(read_pictures(source, split, **asdict(reading))):
+            picture = _decode(encoded, side_px) if usable[row] else None
+            usable[row] = picture is not None
+            if picture is not None:
+                pictures[count], count = picture, count + 1
+        flagged = np.any([audited.flagged(rule, split) for rule in drop], axis=0)
+        return Split(pictures[:count], angles_rad[usable], flagged[usable], len(usable) - count)
+
+    joint_names = [name for name, given in zip(hand.joint_names, labelled, strict=True) if given]
+    return Examples(audited.scan.source.describe(), joint_names, load("train"), load("test"))
+
+
+def _decode(encoded: bytes | None, side_px: int) -> np.ndarray | None:
+    try:
+        with Image.open(io.BytesIO(encoded or b"")) as picture:
+            return np.asarray(picture.convert("RGB").resize((side_px, side_px), Image.Resampling.BOX))
+    except (OSError, Image.DecompressionBombError):
+        return None

@@ -1,1 +1,0 @@
-from tests.stand_in_hub import hub  # noqa: F401
