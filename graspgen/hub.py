@@ -61,6 +61,7 @@ def choose_config(address: Address, configs: list[dict[str, Any]]) -> dict[str, 
 
 def _download_set(address: Address) -> Path:
     from huggingface_hub import DatasetCard, HfApi
+    from huggingface_hub.errors import LocalEntryNotFoundError
 
     api = HfApi()
     # One commit for all files, so that a publication in progress can't give us a mix.
@@ -76,9 +77,30 @@ def _download_set(address: Address) -> Path:
     configs = DatasetCard.load(root / "README.md").data.get("configs") if (root / "README.md").exists() else None
     if configs:
         name = str(choose_config(address, configs)["config_name"])
-        if (download(f"{glob.escape(name)}/manifest.json") / name / "manifest.json").exists():
-            return download(f"{glob.escape(name)}/*") / name
+        try:
+            if (download(f"{glob.escape(name)}/manifest.json") / name / "manifest.json").exists():
+                return download(f"{glob.escape(name)}/*") / name
+        except LocalEntryNotFoundError:
+            if (copy := _cached_at_another_commit(address.repo_id, root, name)) is None:
+                raise
+            return copy
     raise InputError(f"{address} has no manifest.json, so it is not a set that `python -m pipelines.publish` wrote.")
+
+
+def _cached_at_another_commit(repo_id: str, snapshot: Path, name: str) -> Path | None:
+    """The very same set, fetched before a commit that only changed other configurations."""
+    from huggingface_hub import get_cached_repo_tree
+    from huggingface_hub.utils.sha import git_hash
+
+    tree = get_cached_repo_tree(repo_id, repo_type="dataset", revision=snapshot.name)
+    blob_ids = {file.path: file.blob_id for file in tree if file.path.startswith(f"{name}/")}
+    wanted = blob_ids.get(f"{name}/manifest.json", "")
+    for other in snapshot.parent.iterdir():
+        if wanted and all((other / path).exists() for path in blob_ids):
+            manifest = (other / name / "manifest.json").read_bytes()
+            if git_hash(manifest, "sha256" if len(wanted) == 64 else "sha1") == wanted:
+                return other / name
+    return None
 
 
 @contextmanager

@@ -1,37 +1,28 @@
 """Measure whether curating a dataset of pictures and poses helps a model trained on it."""
 
-import sys
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
-
-from tyro.conf import Positional, arg
 
 from curation.experiment.options import CompareOptions
-from curation.options import ReadOptions, Thresholds
 from pipelines._command import run
+from pipelines._poses import PoseCommand, terminal_progress
 
 
 @dataclass(frozen=True, kw_only=True)
-class Command(CompareOptions):
-    """Train one small model on the released, curated and randomly cut rows, and compare them. Needs the train extra."""
+class Command(CompareOptions, PoseCommand):
+    """Train one small model on the released, the curated and randomly cut rows, and compare them. The source needs
+    pictures and the splits train and test. Needs the train extra. Run it again to resume."""
 
-    source: Annotated[Positional[str], arg(metavar="SOURCE")]
-    """A folder or a Hub dataset with pictures, poses, and the splits train and test."""
-    hand: str = "shadow"
-    """leap, shadow, menagerie:NAME, or an MJCF or URDF file."""
     out: Path = Path("data/out/comparison")
     """The result's folder."""
-    reading: ReadOptions = field(default_factory=ReadOptions)
-    thresholds: Thresholds = field(default_factory=Thresholds)
 
 
 def main(command: Command) -> None:
     from curation.experiment.compare import compare_curation
 
-    options = asdict(command)
-    options |= options.pop("reading") | options.pop("thresholds")
-    print(compare_curation(**options, say=lambda line: print(line, file=sys.stderr)))
+    with terminal_progress("comparison") as progress:
+        result = compare_curation(**command.arguments(), progress=progress)
+    print(f"{result}\n\nResults: {result.folder}")
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from curation.experiment.options import RenderOptions
 from pipelines._command import run
+from pipelines._poses import terminal_progress
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -18,14 +19,10 @@ class Command(RenderOptions):
 
 
 def main(command: Command) -> None:
-    from rich.console import Console
-    from rich.progress import Progress
-
     from curation.experiment.render import render_poses
 
-    with Progress(console=Console(stderr=True), transient=True) as progress:
-        task = progress.add_task("Rendering", total=command.train + command.test)
-        folder = render_poses(**asdict(command), on_rows=lambda rows: progress.advance(task, rows))
+    with terminal_progress("poses") as progress:
+        folder = render_poses(**asdict(command), progress=progress)
     print(f"Wrote {command.train:,} train and {command.test:,} test rows to {folder}")
 
 

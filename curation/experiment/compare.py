@@ -2,21 +2,24 @@
 
 import hashlib
 import json
-from collections.abc import Callable
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from curation.auditing import as_names
 from curation.experiment.examples import Examples, load_examples
 from curation.experiment.options import CompareOptions
 from curation.experiment.results import summarise
 from curation.experiment.write_up import gains_chart, write_up
+from curation.options import as_names
+from curation.rules import RuleFunction
+from curation.scan import QUIET
 from graspgen.errors import InputError, import_extra
-from graspgen.hands import load_hand
+from graspgen.hands import Hand, load_hand
 from graspgen.manifest import FORMAT_VERSION
+from graspgen.progress import Progress
 from graspgen.staging import check_replaceable, staged
 
 _FEWEST_CURATED_ROWS = 2
@@ -37,23 +40,26 @@ class Comparison:
 
 def compare_curation(
     source: str | Path,
-    hand: str | Path,
-    out: str | Path,
+    hand: str | Path | Hand,
     *,
-    say: Callable[[str], None] = lambda line: None,
+    out: str | Path,
+    profile: str | Path | None = None,
+    rules: Sequence[RuleFunction | str | Path] = (),
+    progress: Progress = QUIET,
     **options: Any,
 ) -> Comparison:
     """Train every arm with every seed, score them, and write the result. An interrupted run keeps its trainings.
 
-    `options` are the fields of CompareOptions, and of the audit's ReadOptions and Thresholds.
+    `options` are the fields of `CompareOptions`. The other arguments and options are those of `audit`.
     """
     chosen = CompareOptions(**{f.name: options.pop(f.name) for f in fields(CompareOptions) if f.name in options})
     torch = import_extra("torch", "train", "Comparing curation")
-    from curation.experiment.network import fit_and_predict
+    from curation.experiment.network import BATCH_ROWS, fit_and_predict
 
     check_replaceable(Path(out), "comparison", chosen.overwrite)
-    loaded, drop = load_hand(hand, chosen.profile), as_names(chosen.drop)
-    examples = load_examples(source, loaded, drop, chosen.pixels, options)
+    loaded = hand if isinstance(hand, Hand) else load_hand(hand, Path(profile) if profile else None)
+    drop = as_names(chosen.drop)
+    examples = load_examples(source, loaded, rules, drop, chosen.pixels, options, progress)
     _require_something_to_compare(examples, source, drop)
     train, test = examples.train, examples.test
     if chosen.threads:
@@ -65,9 +71,9 @@ def compare_curation(
             for arm, rows in arm_rows(train.flagged, seed).items():
                 saved = staging.scratch / f"{arm}-{seed}.npy"
                 if not saved.exists():
-                    say(f"Seed {seed + 1} of {chosen.seeds}: training on {len(rows):,} {arm} rows")
+                    progress.stage(f"seed {seed + 1} of {chosen.seeds}, {arm}", chosen.steps * BATCH_ROWS)
                     angles_rad = fit_and_predict(
-                        train.pictures, train.angles_rad, rows, test.pictures, chosen.steps, seed
+                        train.pictures, train.angles_rad, rows, test.pictures, chosen.steps, seed, progress
                     )
                     np.save(unfinished := staging.scratch / "unfinished.npy", angles_rad)
                     unfinished.rename(saved)

@@ -9,13 +9,14 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from curation.auditing import audit
 from curation.options import sort_options
-from curation.reading import read_poses
-from curation.rules import make_rules
+from curation.reading import open_reader, read_poses
+from curation.rules import RuleFunction, check_rule_names, make_rules
+from curation.scan import Scan
 from curation.sources.pictures import read_pictures
 from graspgen.errors import InputError
 from graspgen.hands import Hand
+from graspgen.progress import Progress
 
 MAX_PICTURE_BYTES = 8_000_000_000
 
@@ -40,14 +41,20 @@ class Examples:
 
 
 def load_examples(
-    source: str | Path, hand: Hand, drop: Sequence[str], side_px: int, audit_options: Mapping[str, Any]
+    source: str | Path,
+    hand: Hand,
+    rules: Sequence[RuleFunction | str | Path],
+    drop: Sequence[str],
+    side_px: int,
+    audit_options: Mapping[str, Any],
+    progress: Progress,
 ) -> Examples:
     reading, thresholds = sort_options(dict(audit_options))
-    rule_names = [rule.name for rule in make_rules(hand, thresholds, ())]
-    if unknown := [name for name in drop if name not in rule_names]:
-        raise InputError(f"--drop: there is no rule {unknown[0]!r}. The rules are: {', '.join(rule_names)}.")
-    audited = audit(source, hand, skip=[name for name in rule_names if name not in drop], **audit_options)
-    audited.scan.require_checked("--drop", drop)
+    all_rules = make_rules(hand, thresholds, rules)
+    check_rule_names("--drop", drop, [rule.name for rule in all_rules])
+    skip = [rule.name for rule in all_rules if rule.name not in drop]
+    scan = Scan(open_reader(source, hand, reading), all_rules, thresholds, skip, progress=progress)
+    scan.require_checked("--drop", drop)
     poses = read_poses(source, hand, **asdict(reading))
     if not {"train", "test"} <= poses.keys():
         raise InputError(f"{source} needs the splits train and test, and has: {', '.join(poses)}.")
@@ -62,16 +69,18 @@ def load_examples(
         angles_rad = poses[split][:, labelled]
         usable = np.isfinite(angles_rad).all(axis=1)
         pictures, count = np.empty((len(usable), side_px, side_px, 3), np.uint8), 0
+        progress.stage(f"reading {split} pictures", len(usable))
         for row, encoded in enumerate(read_pictures(source, split, **asdict(reading))):
             picture = _decode(encoded, side_px) if usable[row] else None
             usable[row] = picture is not None
             if picture is not None:
                 pictures[count], count = picture, count + 1
-        flagged = np.any([audited.flagged(rule, split) for rule in drop], axis=0)
+            progress.advance(1)
+        flagged = scan.split_flags(split) & scan.mask(drop) > 0
         return Split(pictures[:count], angles_rad[usable], flagged[usable], len(usable) - count)
 
     joint_names = [name for name, given in zip(hand.joint_names, labelled, strict=True) if given]
-    return Examples(audited.scan.source.describe(), joint_names, load("train"), load("test"))
+    return Examples(scan.source.describe(), joint_names, load("train"), load("test"))
 
 
 def _decode(encoded: bytes | None, side_px: int) -> np.ndarray | None:

@@ -6,6 +6,8 @@ import numpy as np
 import torch
 from torch import nn
 
+from graspgen.progress import Progress
+
 BATCH_ROWS = 64
 _LEARNING_RATE = 4e-3
 _WEIGHT_DECAY = 0.1
@@ -13,7 +15,13 @@ _PREDICTION_ROWS = 256
 
 
 def fit_and_predict(
-    pictures: np.ndarray, angles_rad: np.ndarray, rows: np.ndarray, test_pictures: np.ndarray, steps: int, seed: int
+    pictures: np.ndarray,
+    angles_rad: np.ndarray,
+    rows: np.ndarray,
+    test_pictures: np.ndarray,
+    steps: int,
+    seed: int,
+    progress: Progress,
 ) -> np.ndarray:
     """Train on `rows` of pictures (N, side, side, 3) uint8 and angles (N, J); give angles for the test pictures.
 
@@ -32,6 +40,7 @@ def fit_and_predict(
         # An absolute error aims at the median, which suits a score of hits within a tolerance.
         nn.functional.smooth_l1_loss(_forward(network, pictures[batch]), targets[batch], beta=0.02).backward()
         optimizer.step()
+        progress.advance(BATCH_ROWS)
     network.eval()
     with torch.no_grad():
         starts = range(0, len(test_pictures), _PREDICTION_ROWS)

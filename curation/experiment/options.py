@@ -39,8 +39,6 @@ class RenderOptions:
 
 @dataclass(frozen=True, kw_only=True)
 class CompareOptions:
-    profile: Path | None = None
-    """A hand profile, for what the hand's model doesn't say."""
     drop: tuple[str, ...] = ("tendon_split",)
     """The rules whose flagged rows the curated arm leaves out."""
     seeds: int = MIN_SEEDS

@@ -5,7 +5,7 @@ import itertools
 import json
 import math
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -17,10 +17,12 @@ import pyarrow.parquet as pq
 from curation.experiment.booth import PhotoBooth
 from curation.experiment.options import RenderOptions
 from curation.experiment.sampling import draw_poses, independent_coordinates
+from curation.scan import QUIET
 from graspgen.cards import Card, blocks, code, config_entry, image, size_category, table, text
 from graspgen.errors import InputError
 from graspgen.hands import Hand, load_hand
 from graspgen.preview import tile_sheet
+from graspgen.progress import Progress
 from graspgen.staging import staged
 
 ROWS_PER_GROUP = 100
@@ -33,9 +35,7 @@ _SCHEMA = pa.schema(
 )
 
 
-def render_poses(
-    hand: str | Path, out: str | Path, *, on_rows: Callable[[int], None] = lambda rows: None, **options: Any
-) -> Path:
+def render_poses(hand: str | Path, out: str | Path, *, progress: Progress = QUIET, **options: Any) -> Path:
     """Write a dataset that `datasets.load_dataset(out)` opens. `options` are the fields of RenderOptions."""
     chosen = RenderOptions(**options)
     loaded = load_hand(hand, chosen.profile)
@@ -49,6 +49,7 @@ def render_poses(
     with staged(Path(out), "rendered_set", chosen.overwrite) as staging:
         (staging.folder / "data").mkdir()
         for stream, (split, count) in enumerate(splits.items()):
+            progress.stage(f"rendering {split}", count)
             poses = itertools.islice(
                 draw_poses(loaded, coordinates, np.random.default_rng([chosen.seed, stream])), count
             )
@@ -56,7 +57,7 @@ def render_poses(
             shards = math.ceil(count / ROWS_PER_SHARD)
             for shard in range(shards):
                 path = staging.folder / "data" / f"{split}-{shard:05}-of-{shards:05}.parquet"
-                _write_shard(path, itertools.islice(rows, ROWS_PER_SHARD), on_rows)
+                _write_shard(path, itertools.islice(rows, ROWS_PER_SHARD), progress)
         first_poses = itertools.islice(draw_poses(loaded, coordinates, np.random.default_rng([chosen.seed, 0])), 12)
         tile_sheet(list(map(PhotoBooth(loaded, 160).picture, first_poses)), 6).save(staging.folder / "preview.png")
         _card(loaded, chosen, splits).write(staging.folder)
@@ -65,11 +66,11 @@ def render_poses(
     return Path(out)
 
 
-def _write_shard(path: Path, rows: Iterator[dict[str, Any]], on_rows: Callable[[int], None]) -> None:
+def _write_shard(path: Path, rows: Iterator[dict[str, Any]], progress: Progress) -> None:
     with pq.ParquetWriter(path, _SCHEMA, compression="zstd", use_dictionary=False) as writer:
         while group := list(itertools.islice(rows, ROWS_PER_GROUP)):
             writer.write_table(pa.Table.from_pylist(group, _SCHEMA))
-            on_rows(len(group))
+            progress.advance(len(group))
 
 
 def _row(booth: PhotoBooth, joint_names: Sequence[str], pose: np.ndarray, name: str) -> dict[str, Any]:

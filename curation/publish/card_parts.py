@@ -32,6 +32,7 @@ def find_part(body: str, name: str) -> Part | None:
 
 def with_part(body: str, name: str, subject: str, content: str) -> str:
     """`body` with `content` as its part `name`, which is added at the end if there is none."""
+    content = content.replace("<!-- end of graspgen", "<!-- end of a quoted")  # a curated set quotes its source's card
     fingerprints = [_fingerprint(paragraph) for paragraph in _paragraphs(content)]
     new = blocks(
         f"<!-- graspgen {name} {subject} [{' '.join(fingerprints)}] -->", content, f"<!-- end of graspgen {name} -->"

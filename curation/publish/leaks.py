@@ -23,7 +23,7 @@ def refuse_leaks(folder: Path, names: Iterable[str]) -> None:
                     "again. Nothing was uploaded."
                 )
             for path in private:
-                if path in text and re.search(rf"(?<![\w.]){re.escape(path)}(?![\w-])", text):
+                if path in text and re.search(rf"(?<![\w.<]){re.escape(path)}(?![\w-])", text):
                     raise InputError(
                         f"{folder / name} holds the local path {path}. Remove it from the source and make the set "
                         "again. Nothing was uploaded."

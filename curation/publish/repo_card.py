@@ -94,7 +94,11 @@ def _index(body: str, repo_id: str, featured: str, sets: Sequence[LocalSet], con
         code_block(snippet, "python"),
         f"With graspgen, give `{repo_id}:{featured}` wherever a command takes a set or a source.",
         "\n".join([table(["Configuration", "Rows", "Contents"], []), *(rows[name] for name in sorted(rows))]),
-        "Each configuration is a folder with its own card, which the table links to.",
+        "Each configuration is a folder with its own card, which the table links to. Snippets that speak of the set's "
+        "folder run inside a copy of it:",
+        code_block(
+            f'hf download {repo_id} --repo-type dataset --include "{featured}/*" --local-dir .\ncd {featured}', "sh"
+        ),
     )
 
 

@@ -93,6 +93,17 @@ def test_the_cache_serves_when_the_hub_cannot(hub, monkeypatch, outage):
         resolve_set(f"{REPO}:leap-duck")
 
 
+def test_a_cached_set_outlives_commits_to_other_configurations(hub, monkeypatch):
+    hub.put(REPO, repository("leap-cube", "leap-duck", "leap-mug"))
+    cube, _ = resolve_set(f"{REPO}:leap-cube"), resolve_set(f"{REPO}:leap-mug")
+    hub.put(REPO, {"leap-mug/manifest.json": '{"new": true}'})
+    resolve_set(f"{REPO}:leap-duck")
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", True)
+    assert resolve_set(f"{REPO}:leap-cube") == cube
+    with pytest.raises(InputError, match="HF_HUB_OFFLINE"):
+        resolve_set(f"{REPO}:leap-mug")
+
+
 @pytest.mark.parametrize(
     ("access", "token", "message"),
     [

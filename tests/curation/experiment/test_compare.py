@@ -9,6 +9,7 @@ import pytest
 from curation import compare_curation, read_poses, render_poses
 from curation.experiment.compare import arm_rows
 from graspgen.errors import InputError
+from graspgen.progress import Progress
 
 torch = pytest.importorskip("torch")
 
@@ -33,7 +34,7 @@ def test_the_network_learns_from_its_rows_alone():
     pictures[np.arange(400), :, columns] = 0
     truth = columns[:, None] / 16
     labels = np.where(np.arange(400)[:, None] < 200, truth, np.nan)
-    predicted = fit_and_predict(pictures, labels, np.arange(200), pictures[200:], steps=150, seed=0)
+    predicted = fit_and_predict(pictures, labels, np.arange(200), pictures[200:], 150, 0, Progress())
     assert np.abs(predicted - truth[200:]).mean() < 0.03  # the mean is off by 0.25
 
 
@@ -47,7 +48,7 @@ def test_the_random_cut_is_as_large_as_the_curated_one_and_blind_to_the_rule():
 
 
 def test_results_follow_from_the_predictions(poses, tmp_path):
-    comparison = compare_curation(poses, "shadow", tmp_path / "out", **QUICK, tolerance_rad=0.5)
+    comparison = compare_curation(poses, "shadow", out=tmp_path / "out", **QUICK, tolerance_rad=0.5)
     results, labels = json.loads((tmp_path / "out/comparison.json").read_text()), read_poses(poses, "shadow")
     kept = ~split_too_far(labels["test"])
     assert results["train_rows"] == {"released": 60, "curated": (~split_too_far(labels["train"])).sum()}
@@ -62,16 +63,20 @@ def test_results_follow_from_the_predictions(poses, tmp_path):
 
 
 def test_an_interrupted_comparison_keeps_its_trainings(poses, tmp_path):
-    def stop_at_the_second_seed(line):
-        if line.startswith("Seed 2"):
-            raise KeyboardInterrupt
+    class Watcher(Progress):
+        def __init__(self, stop_at=None):
+            self.stop_at, self.trainings = stop_at, 0
+
+        def stage(self, name, total=None, done=0):
+            self.trainings += name.startswith("seed")
+            if self.trainings == self.stop_at:
+                raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        compare_curation(poses, "shadow", tmp_path / "out", say=stop_at_the_second_seed, **QUICK)
-    said = []
-    resumed = compare_curation(poses, "shadow", tmp_path / "out", say=said.append, **QUICK)
-    assert len(said) == 6
-    assert resumed.results == compare_curation(poses, "shadow", tmp_path / "whole", **QUICK).results
+        compare_curation(poses, "shadow", out=tmp_path / "out", progress=Watcher(stop_at=4), **QUICK)
+    resumed = compare_curation(poses, "shadow", out=tmp_path / "out", progress=(watcher := Watcher()), **QUICK)
+    assert watcher.trainings == 6
+    assert resumed.results == compare_curation(poses, "shadow", out=tmp_path / "whole", **QUICK).results
 
 
 def test_rows_without_a_picture_or_a_pose_are_counted(poses, tmp_path):
@@ -81,7 +86,7 @@ def test_rows_without_a_picture_or_a_pose_are_counted(poses, tmp_path):
     rows = table.to_pylist()
     rows[3]["image"]["bytes"], rows[7]["conversations"] = b"not a picture", "not a conversation"
     pq.write_table(pa.Table.from_pylist(rows, table.schema), shard)
-    results = compare_curation(damaged, "shadow", tmp_path / "out", **QUICK).results
+    results = compare_curation(damaged, "shadow", out=tmp_path / "out", **QUICK).results
     assert (results["unusable_rows"]["train"], results["train_rows"]["released"]) == (2, 58)
 
 
@@ -97,5 +102,5 @@ def test_rows_without_a_picture_or_a_pose_are_counted(poses, tmp_path):
 )
 def test_pointless_comparisons_are_refused(poses, tmp_path, options, message):
     with pytest.raises(InputError, match=message):
-        compare_curation(poses, "shadow", tmp_path / "out", **QUICK, **options)
+        compare_curation(poses, "shadow", out=tmp_path / "out", **QUICK, **options)
     assert not (tmp_path / "out").exists()
