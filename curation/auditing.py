@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from curation.findings import independent_rate
-from curation.options import sort_options
+from curation.options import as_names, sort_options
 from curation.reading import open_reader
 from curation.report.files import FLAGGED, FORMAT_VERSION, check_report_folder, report_folder
 from curation.report.wording import verdict
@@ -112,13 +112,12 @@ class Audit:
             "format_version": FORMAT_VERSION,
             "source": scan.source.describe(),
             "hand": {"name": hand.name, "couplings": [str(coupling) for coupling in hand.couplings]},
-            **self._counts(None),
+            **self._figures(None),
             "rules": rules,
             "splits": {
-                split: self._counts(split) | {"rules": {name: tally.summary() for name, tally in tallies.items()}}
+                split: self._figures(split) | {"rules": {name: tally.summary() for name, tally in tallies.items()}}
                 for split, tallies in scan.tallies.items()
             },
-            "correlations": scan.moments.correlations(),
             "frozen_joints": scan.moments.frozen_joints(scan.thresholds.frozen_std_rad),
             "reading": scan.reader.describe(),
             "unparsed_rows": unparsed,
@@ -173,13 +172,14 @@ class Audit:
     def _repr_html_(self) -> str:
         return self.report._repr_html_()
 
-    def _counts(self, split: str | None) -> dict[str, int]:
+    def _figures(self, split: str | None) -> dict[str, Any]:
         scan = self.scan
         return {
             "rows": len(scan.split_flags(split)) if split else sum(map(len, scan.flags.values())),
             "unparsed": scan.count([UNPARSED], split),
             "flagged": scan.count([rule.name for rule in scan.rules], split),
             "infeasible": scan.count([rule.name for rule in scan.rules if rule.kind == "infeasible"], split),
+            "correlations": scan.moments.correlations(split),
         }
 
     def _write_flagged(self, destination: Path) -> None:
@@ -199,10 +199,3 @@ class Audit:
                     ]
                     if len(rows):
                         writer.write_table(pa.table([*columns, reasons], schema=_FLAGGED_SCHEMA))
-
-
-def as_names(names: str | Sequence[str]) -> list[str]:
-    """Rule names, given as one string or several, with or without commas."""
-    return list(
-        dict.fromkeys(name for word in ([names] if isinstance(names, str) else names) for name in word.split(","))
-    )

@@ -1,6 +1,7 @@
 """Findings about a set as a whole: correlations, frozen joints, and what independent sampling would give."""
 
 import itertools
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -17,24 +18,24 @@ _DRAWS = 1 << 17
 class Moments:
     """Running sums for each joint and each coupled pair, and a uniform sample of the pairs to plot."""
 
-    def __init__(self, hand: Hand) -> None:
+    def __init__(self, hand: Hand, splits: Iterable[str]) -> None:
         self._hand = hand
         self.pairs = [coupling.joints for coupling in hand.couplings if len(coupling.joints) == 2]
         self._pair_rows = np.array([[hand.joint_names.index(j) for j in pair] for pair in self.pairs], int).reshape(
             -1, 2
         )
         self._joint_sums = np.zeros((len(hand.joint_names), 3))
-        self._pair_sums = np.zeros((len(self.pairs), 3, 3))
+        self._pair_sums = {split: np.zeros((len(self.pairs), 3, 3)) for split in splits}
         self._rng = np.random.default_rng(0)
         self._tickets, self._sample = np.empty(0), np.empty((len(self.pairs), 2, 0))
 
-    def add(self, poses: Poses) -> None:
+    def add(self, poses: Poses, split: str) -> None:
         for sums, angles in zip(self._joint_sums, poses.angles_rad, strict=True):
             if np.isnan(total := angles.sum()):
                 angles = angles[~np.isnan(angles)]
                 total = angles.sum()
             sums += len(angles), total, np.einsum("i,i", angles, angles)
-        for sums, rows in zip(self._pair_sums, self._pair_rows, strict=True):
+        for sums, rows in zip(self._pair_sums[split], self._pair_rows, strict=True):
             first, second = poses.angles_rad[rows[0]], poses.angles_rad[rows[1]]
             if (absent := np.isnan(first + second)).any():
                 first, second = first[~absent], second[~absent]
@@ -49,9 +50,12 @@ class Moments:
         lowest = np.argsort(tickets)[:PLOTTED_POSES]
         self._tickets, self._sample = tickets[lowest], sample[:, :, lowest]
 
-    def correlations(self) -> list[dict[str, Any]]:
+    @np.errstate(over="ignore", invalid="ignore")
+    def correlations(self, split: str | None) -> list[dict[str, Any]]:
+        """In one split, or in all."""
         found = []
-        for pair, sums in zip(self.pairs, self._pair_sums, strict=True):
+        totals = self._pair_sums[split] if split else np.sum(list(self._pair_sums.values()), axis=0)
+        for pair, sums in zip(self.pairs, totals, strict=True):
             rows = sums[0, 0]
             covariance = (sums[1:, 1:] - np.outer(sums[0, 1:], sums[0, 1:]) / max(rows, 1)) / max(rows, 1)
             varies = rows > 2 and np.isfinite(covariance).all() and covariance.diagonal().min() > 1e-12
@@ -59,6 +63,7 @@ class Moments:
             found.append({"joints": list(pair), "rows": int(rows), "r": r})
         return found
 
+    @np.errstate(over="ignore", invalid="ignore")
     def frozen_joints(self, below_std_rad: float) -> list[dict[str, Any]]:
         frozen = []
         for joint, (rows, total, squares) in zip(self._hand.joint_names, self._joint_sums, strict=True):

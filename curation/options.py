@@ -1,5 +1,6 @@
 """The options of an audit. This module imports nothing heavy, so that `--help` answers at once."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from typing import Literal
 
@@ -17,6 +18,9 @@ class ReadOptions:
     joints: tuple[str, ...] = ()
     """Names for a vector's entries: one each, with _ to skip an entry; or INDEX=NAME for some, counting from 0; or the
     word hand for the hand's own order."""
+    negate: tuple[str, ...] = ()
+    """Joints, by the hand's names, whose axes point the other way in the data. Default: the Adroit model's four, for
+    data that shows its traits. The word none turns that off."""
     column: str | None = None
     """The column or key that holds the pose, where several could."""
     config: str | None = None
@@ -27,8 +31,8 @@ class ReadOptions:
     def __post_init__(self) -> None:
         if self.unit not in (None, "rad", "deg", "normalized"):
             raise InputError(f"--unit must be rad, deg or normalized, not {self.unit!r}.")
-        words = [self.joints] if isinstance(self.joints, str) else self.joints
-        object.__setattr__(self, "joints", tuple(name.strip() for word in words for name in word.split(",")))
+        for option in ("joints", "negate"):
+            object.__setattr__(self, option, tuple(as_names(getattr(self, option))))
 
 
 @dataclass(frozen=True)
@@ -66,3 +70,8 @@ def sort_options(options: dict[str, object]) -> tuple[ReadOptions, Thresholds]:
         ReadOptions(**{name: options[name] for name in reading if name in options}),  # type: ignore[arg-type]
         Thresholds(**{name: options[name] for name in thresholds if name in options}),  # type: ignore[arg-type]
     )
+
+
+def as_names(names: str | Sequence[str]) -> list[str]:
+    """Names given as one string or several, with or without commas between them."""
+    return [name.strip() for word in ([names] if isinstance(names, str) else names) for name in word.split(",")]

@@ -23,12 +23,18 @@ class Poses:
         return self.angles_rad.shape[1]
 
     def __getitem__(self, joint: str) -> np.ndarray:
-        names = self.hand.joint_names
-        found = [joint] if joint in names else list(match_joints([joint], names).columns)
-        if not found:
-            raise InputError(f"the hand {self.hand.name} has no joint {joint!r}. Its joints are: {', '.join(names)}.")
-        self.joints_read.add(names.index(found[0]))
-        return self.angles_rad[names.index(found[0])]
+        index = joint_index(self.hand, joint)
+        self.joints_read.add(index)
+        return self.angles_rad[index]
+
+
+def joint_index(hand: Hand, joint: str) -> int:
+    """A joint's place in the hand's order. Prefix and letter case are free."""
+    names = hand.joint_names
+    found = [joint] if joint in names else list(match_joints([joint], names).columns)
+    if not found:
+        raise InputError(f"The hand {hand.name} has no joint {joint!r}. Its joints are: {', '.join(names)}.")
+    return names.index(found[0])
 
 
 def joint_ranges(hand: Hand) -> np.ndarray:

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from curation.axes import Axes
 from curation.formats.parquet import ParquetTable
 from curation.formats.table import Records, Rows, Table
 from curation.layouts.cells import Cells, Layout, shorten, to_numbers
@@ -49,6 +50,7 @@ class PoseReader:
         self.source, self.hand = source, hand
         self.layouts: dict[str, Layout] = {}
         self.units = Units(hand, options.unit)
+        self._axes = Axes(hand, options.negate)
         self._match = functools.lru_cache(1024)(lambda names: match_joints(names, hand.joint_names))
         self._matches: dict[tuple[str, ...], JointMatch] = {}
         self._finder = LayoutFinder(
@@ -87,6 +89,8 @@ class PoseReader:
             "missing_joints": [joint for joint, names in matched.items() if not names],
             "other_names": list(dict.fromkeys(name for match in self._matches.values() for name in match.unmatched)),
             "numbering_shifts": sorted({match.shift for match in self._matches.values()} - {0}),
+            "negated_joints": [self.hand.joint_names[joint] for joint in self._axes.negated],
+            "adroit_axes": self._axes.are_adroits,
             "unread_files": self.source.unread,
         }
 
@@ -145,6 +149,7 @@ class PoseReader:
             problems = {row: f"line {rows.lines[row]}: {reason}" for row, reason in problems.items()}
         angles[:, list(problems)], lost[:, list(problems)] = np.nan, False
         self.units.to_radians(angles, given)
+        self._axes.align(angles, counts_from_zero=match.shift == 1)
         return Poses(self.hand, angles, lost), dict(sorted(problems.items()))
 
 

@@ -38,7 +38,7 @@ class Scan:
         self.rules = [rule.skipped() if rule.name in skip else rule for rule in rules]
         self.names = [*(rule.name for rule in rules), UNPARSED]
         self.tallies = {split: {rule.name: Tally(rule) for rule in self.rules} for split in self.source.splits}
-        self.moments = Moments(reader.hand)
+        self.moments = Moments(reader.hand, self.source.splits)
         self.reasons: dict[tuple[str, int], str] = {}
         """Why the first unparsed rows, by file and row, couldn't be parsed."""
         self.leaks: list[dict[str, Any]] = []
@@ -60,7 +60,7 @@ class Scan:
                 if DUPLICATE not in skip:
                     keys[split_of[batch.path]].append(pose_keys(batch.poses, thresholds.duplicate_resolution_rad))
                 if not for_curating:
-                    self.moments.add(batch.poses)
+                    self.moments.add(batch.poses, split_of[batch.path])
                 if batch.episodes is not None:
                     self.episodes.setdefault(batch.path, []).append(batch.episodes)
                 self.has_broken_rows |= batch.has_broken_rows

@@ -14,7 +14,6 @@ from typing import Any
 
 import pyarrow as pa
 
-from curation.auditing import as_names
 from curation.curating.card import curated_card, remarks
 from curation.curating.lerobot import LeRobotCut
 from curation.curating.resume import run_steps
@@ -22,7 +21,7 @@ from curation.curating.schema import common_schema
 from curation.curating.selection import Selection, select
 from curation.curating.shards import Shard, copy_file, write_shard
 from curation.layouts.vector import Vector
-from curation.options import sort_options
+from curation.options import as_names, sort_options
 from curation.reading import open_reader
 from curation.rules import UNPARSED, RuleFunction, check_rule_names, make_rules
 from curation.scan import QUIET, Scan

@@ -34,6 +34,8 @@ class SpreadsheetTable(Table):
         head = list(itertools.islice(text_lines(file), _HEAD_LINES))
         guesses = [(*_find_header(head, separator, context), separator) for separator in _SEPARATORS]
         _, self._skipped_rows, self._header, self._separator = max(guesses, key=lambda guess: guess[0])
+        lines = [line for line in head[max(self._skipped_rows - 1, 0) :] if line.strip()]
+        self._padded = self._separator == " " or all(f"{self._separator} " in line for line in lines)
         self._names = _column_names(self._header, context)
         self.schema = pa.schema([(name, pa.string()) for name in self._names])
 
@@ -63,7 +65,9 @@ class SpreadsheetTable(Table):
 
     def _read(self, columns: Sequence[str]) -> Iterator[Rows]:
         width = len(self._names)
-        reader = csv.reader(text_lines(self._file), delimiter=self._separator, skipinitialspace=True, strict=True)
+        reader = csv.reader(
+            text_lines(self._file), delimiter=self._separator, skipinitialspace=self._padded, strict=True
+        )
         rows: list[Sequence[str | None]] = []
         broken, lines, size, end = {}, [], 0, 0
         try:

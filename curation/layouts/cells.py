@@ -44,7 +44,8 @@ def to_numbers(cells: pa.Array) -> tuple[np.ndarray, dict[int, Any]]:
     else:
         numbers, other = pa.nulls(len(cells), pa.float64()), cells.is_valid()
     places = [] if other is None else np.flatnonzero(other).tolist()
-    return numbers.to_numpy(zero_copy_only=False), {place: cells[place].as_py() for place in places}
+    plain = json.loads if cells.type == pa.json_() else lambda value: value
+    return numbers.to_numpy(zero_copy_only=False), {place: plain(cells[place].as_py()) for place in places}
 
 
 def columns_of_dicts(poses: list[dict[str, Any]]) -> dict[str, pa.Array | np.ndarray]:

@@ -25,7 +25,7 @@ _MOST_FETCHED_BYTES = 256 << 20
 _FETCHED_SHARE = 0.1
 _MEASURES = {
     "tendon_split": "split",
-    "tendon_order": "out of order by",
+    "tendon_order": "reversed split",
     "mimic": "off by",
     "joint_limits": "outside by",
 }
@@ -40,7 +40,11 @@ def collect_evidence(scan: Scan) -> dict[str, Any]:
         if rule.name != "non_finite"
     ]
     pictures = _own_pictures(scan, [(offender.path, offender.row) for _, offender in worst])
-    gallery = [_tile(hand, rule, offender, pictures.get((offender.path, offender.row))) for rule, offender in worst]
+    reading = scan.reader.describe()
+    names = {joint: "−" * (joint in reading["negated_joints"]) + name for joint, name in reading["joints"].items()}
+    gallery = [
+        _tile(hand, names, rule, offender, pictures.get((offender.path, offender.row))) for rule, offender in worst
+    ]
 
     ranges = dict(zip(hand.joint_names, np.clip(joint_ranges(hand)[:, :, 0].T, -np.pi, np.pi).tolist(), strict=True))
     linkages = {link.joints: (link.gain, link.offset) for link in hand.couplings if isinstance(link, Mimic)}
@@ -57,11 +61,14 @@ def collect_evidence(scan: Scan) -> dict[str, Any]:
     return {"pairs": pairs, "gallery": gallery}
 
 
-def _tile(hand: Hand, rule: Rule, offender: Offender, own_picture: Image.Image | None) -> dict[str, Any]:
+def _tile(
+    hand: Hand, names: dict[str, str], rule: Rule, offender: Offender, own_picture: Image.Image | None
+) -> dict[str, Any]:
+    """A row's picture and caption. `names` is what the data calls each joint."""
     joints = [hand.joint_names.index(joint) for joint in rule.parts[offender.part]]
     qpos = complete(hand, offender.angles_rad[:, None])[:, 0]
     qpos = np.where(np.isnan(qpos), np.where(np.isnan(offender.angles_rad), rest_pose(hand), offender.angles_rad), qpos)
-    caption = [f"{hand.joint_names[joint]} {angle(offender.angles_rad[joint])}" for joint in joints]
+    caption = [f"{names[hand.joint_names[joint]]} {angle(offender.angles_rad[joint])}" for joint in joints]
     bodies = hand.model.jnt_bodyid[joints].tolist()
     if rule.name == "self_collision":
         bodies = deepest_pair(hand, qpos)

@@ -18,6 +18,10 @@ _KINDS = (
     "An infeasible pose is one that the mechanism can't be in. A policy is a chosen threshold: the hand may well "
     "reach such a pose. A rate is of the rows that give the rule's joints."
 )
+_UNCOMMANDABLE = (
+    "A tendon's actuator sets only the sum of its two joints. So a pose in the allowed region may still be "
+    "uncommandable: the hand gets there only if something pushes it."
+)
 
 
 @dataclass(frozen=True, repr=False)
@@ -64,6 +68,8 @@ class Report:
                 picture(pairs_figure(summary, pairs), "png", "Each coupled pair's joints, one against the other")
             )
             parts.append(_note(f"{which}. Joints that move together would correlate near +1."))
+        if summary["rules"]["tendon_split"]["checked"]:
+            parts.append(_note(_UNCOMMANDABLE))
         parts.append(_beside(tables.pairs_table(summary), tables.independence_table(summary)))
         for name, rule in summary["rules"].items():
             if "independent_rate" in rule:

@@ -5,6 +5,11 @@ from typing import Any, NamedTuple
 
 from curation.report.wording import Summary, amount, counted, share
 
+_OTHER_MODEL = (
+    "other numbering means another model of the hand, whose axes, ranges and shapes may differ. joint_limits and "
+    "self_collision may count that difference; --negate turns a joint round"
+)
+_ADROIT = ", as the names and the thumb's values are those of the Adroit model, which turns these the other way"
 _COUNT_WORDS = ("no", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
 
 
@@ -48,8 +53,7 @@ def splits_table(summary: Summary) -> Table:
 
 def removal_table(summary: Summary, name: str) -> Table:
     """What dropping by one coupling rule would remove, by the number of pairs that a row breaks."""
-    scopes = {**summary["splits"], **({"all": summary} if len(summary["splits"]) > 1 else {})}
-    scopes = {label: scope for label, scope in scopes.items() if scope["rules"][name]["checked"]}
+    scopes = {label: scope for label, scope in _scopes(summary).items() if scope["rules"][name]["checked"]}
     broken = [entry["parts"] for entry in summary["rules"][name]["by_parts_broken"] if entry["parts"]]
     groups = {f"{_in_words(parts)} {'pair' if parts == 1 else 'pairs'} broken": [parts] for parts in broken}
     rows = []
@@ -72,14 +76,15 @@ def pairs_table(summary: Summary) -> Table:
         for name, rule in summary["rules"].items()
         if "independent_rate" in rule
     }
+    scopes = _scopes(summary)
     rows = []
-    for pair in summary["correlations"]:
+    for index, pair in enumerate(summary["correlations"]):
+        pairs = [scope["correlations"][index] for scope in scopes.values()]
+        rs = [f"{p['r']:+.3f}" if p["r"] is not None else "undefined" if p["rows"] else "not checked" for p in pairs]
         flagged = [by_pair.get(tuple(pair["joints"])) for by_pair in counts.values()]
-        r = f"{pair['r']:+.3f}" if pair["r"] is not None else "undefined" if pair["rows"] else "not checked"
-        rows.append(
-            [", ".join(pair["joints"]), f"{pair['rows']:,}", r, *("" if n is None else f"{n:,}" for n in flagged)]
-        )
-    return Table(["Coupled pair", "Poses", "Correlation", *counts], rows, range(1, 3 + len(counts)))
+        rows.append([", ".join(pair["joints"]), *rs, *("" if count is None else f"{count:,}" for count in flagged)])
+    header = ["Coupled pair", *(f"r in {label}" for label in scopes), *counts]
+    return Table(header, rows, range(1, len(header)))
 
 
 def independence_table(summary: Summary) -> Table:
@@ -125,11 +130,17 @@ def reading_facts(summary: Summary) -> dict[str, str]:
         "Layout": reading["layout"],
         "Unit": reading["unit"],
         "Numbering": "; ".join(shifts[shift] for shift in reading["numbering_shifts"]),
+        "Negated": ", ".join(reading["negated_joints"]) + _ADROIT * reading["adroit_axes"],
+        "Caution": _OTHER_MODEL if reading["numbering_shifts"] else "",
         "Joints not given": ", ".join(reading["missing_joints"]),
         "Not joints": _first(reading["other_names"]),
         "Files in no split, not read": _first(reading["unread_files"]),
     }
     return {label: fact for label, fact in facts.items() if fact}
+
+
+def _scopes(summary: Summary) -> dict[str, Summary]:
+    return {**summary["splits"], **({"all": summary} if len(summary["splits"]) > 1 else {})}
 
 
 def _first(names: list[str], most: int = 12) -> str:

@@ -48,10 +48,11 @@ def _feasibility(summary: Summary) -> str:
             return f"No rule on what the {hand} hand can do was checked on the {counted(rows, 'pose')}."
         return f"None of the {counted(rows, 'pose')} is infeasible for the {hand} hand by {listed(checked)}."
     causes = sorted(((rule["flagged"], name) for name, rule in rules.items() if rule["flagged"]), reverse=True)
-    return (
-        f"The {hand} hand can't take {summary['infeasible']:,} of the {counted(rows, 'pose')} "
-        f"({share(summary['infeasible'], rows)}): {listed([f'{name} flags {count:,}' for count, name in causes])}."
-    )
+    found = listed([f"{name} flags {count:,}" for count, name in causes])
+    if summary["reading"]["numbering_shifts"] and {"joint_limits", "self_collision"} & {name for _, name in causes}:
+        found += ", though the data comes from another model of the hand, whose ranges and shapes may differ"
+    infeasible = f"{summary['infeasible']:,} of the {counted(rows, 'pose')} ({share(summary['infeasible'], rows)})"
+    return f"The {hand} hand can't take {infeasible}: {found}."
 
 
 def _couplings(summary: Summary) -> str:
@@ -63,11 +64,11 @@ def _couplings(summary: Summary) -> str:
             f"No coupling was checked, as {split['reason'] if mimic['status'] == 'none declared' else mimic['reason']}."
         )
     count, checked = rule["flagged"], rule["checked"]
-    among = f" of the {checked:,} that give a coupled pair" if checked < summary["rows"] - summary["unparsed"] else ""
-    found = f"{counted(count, 'pose')}{among} ({share(count, checked)})" if count else f"no pose{among}"
+    among = " that give a coupled pair" * (checked < summary["rows"] - summary["unparsed"])
+    found = f"{count:,} of {counted(checked, 'pose')}{among} ({share(count, checked)})"
     sentence = (
-        f"In {found} {rule['meaning']}{', a chosen threshold' if rule is split else ''}; "
-        f"drawing each joint on its own would give {rule['independent_rate']:.1%}"
+        f"{rule['meaning'].capitalize()}{' (a chosen threshold)' * (rule is split)} in {found}, "
+        f"where drawing each joint on its own would give {rule['independent_rate']:.1%}"
     )
     rs = [
         pair["r"] for pair in summary["correlations"] if pair["r"] is not None and pair["rows"] >= _ROWS_FOR_CORRELATION
