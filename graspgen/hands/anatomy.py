@@ -1,6 +1,6 @@
 """Finding the hand in a model, and its palm and fingers, from the shape of the joint tree alone."""
 
-import os
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -8,6 +8,9 @@ import mujoco
 import numpy as np
 
 from graspgen.errors import InputError
+from graspgen.hands.naming import common_start
+
+MAX_FINGERS = 6
 
 
 @dataclass(frozen=True)
@@ -45,7 +48,7 @@ def find_root(model: mujoco.MjModel) -> int:
     trees = model.body_rootid[tips].tolist()
     if len(tips) < 2:
         raise InputError(
-            f"found {len(tips)} jointed fingers with collision shapes, and a hand needs at least 2. "
+            f"a hand needs at least 2 jointed fingers with collision shapes, and this has {len(tips)}. "
             "Check that the file is a hand and that its links have collision geometry."
         )
     top = max(trees, key=trees.count)
@@ -59,6 +62,13 @@ def find_root(model: mujoco.MjModel) -> int:
     return root
 
 
+def other_hands(model: mujoco.MjModel, root: int) -> list[int]:
+    """The top bodies of the other trees that have as many fingers as the one under `root`."""
+    tips = np.bincount(model.body_rootid[_end_links(model, 0)], minlength=model.nbody)
+    rivals = np.flatnonzero(tips >= max(tips[model.body_rootid[root]], 2))
+    return [int(top) for top in rivals if top != model.body_rootid[root]]
+
+
 def hand_bodies(model: mujoco.MjModel, root: int) -> list[int]:
     """The hand's bodies, root first."""
     if root:
@@ -67,9 +77,19 @@ def hand_bodies(model: mujoco.MjModel, root: int) -> list[int]:
     return [0, *np.flatnonzero(np.isin(model.body_rootid, fingers)).tolist()]
 
 
-def find_fingers(model: mujoco.MjModel, tips: Mapping[str, int]) -> tuple[Finger, ...]:
-    """One finger for each named tip body or, if none is named, for each branch of the joint tree."""
-    ends = [int(model.body_weldid[tip]) for tip in tips.values()] or _end_links(model, 0)
+def find_fingers(model: mujoco.MjModel, tips: Mapping[str, int], leader: np.ndarray) -> tuple[Finger, ...]:
+    """One finger for each named tip body or, if none is named, for each branch of the joint tree.
+
+    `leader` (njnt,) is the joint that each joint is linked to, or itself.
+    """
+    branches = _end_links(model, 0)
+    ends = [int(model.body_weldid[tip]) for tip in tips.values()]
+    ends = ends or [end for end in branches if not _is_rod(model, end, branches, leader)]
+    if len(ends) > MAX_FINGERS:
+        raise InputError(
+            f"found {len(ends)} fingers, and the limit is {MAX_FINGERS}. If the file holds more than one hand, "
+            'name the first body of one in a profile (root = "..."); else list its fingers there.'
+        )
     if len(set(ends)) < max(len(ends), 2) or 0 in ends:
         raise InputError("a hand needs at least 2 fingers, each ending in a moving link of its own.")
     chains = [set(model.body_weldid[lineage(model, end)].tolist()) for end in ends]
@@ -77,9 +97,12 @@ def find_fingers(model: mujoco.MjModel, tips: Mapping[str, int]) -> tuple[Finger
     if not all(owned):
         raise InputError("one fingertip carries another. Name each finger by its last link.")
     names = list(tips) or _finger_names(model, owned)
-    welded_to = lambda links: tuple(np.flatnonzero(np.isin(model.body_weldid, list(links))).tolist())  # noqa: E731
+
+    def welded_to(links: set[int]) -> tuple[int, ...]:
+        return tuple(np.flatnonzero(np.isin(model.body_weldid, list(links))).tolist())
+
     return tuple(
-        Finger(name, welded_to(links), welded_to([end])) for name, links, end in zip(names, owned, ends, strict=True)
+        Finger(name, welded_to(links), welded_to({end})) for name, links, end in zip(names, owned, ends, strict=True)
     )
 
 
@@ -104,6 +127,16 @@ def _end_links(model: mujoco.MjModel, root: int) -> list[int]:
     return sorted(link for link in links - carriers if root in lineage(model, link))
 
 
+def _is_rod(model: mujoco.MjModel, end: int, ends: list[int], leader: np.ndarray) -> bool:
+    """Whether `end` is a bar of a linkage: one follower link, beside a longer branch that moves with it."""
+    own = np.flatnonzero(model.jnt_bodyid == end)
+    fork = model.body_weldid[model.body_parentid[end]]
+    branches = [lineage(model, other) for other in ends if fork in model.body_weldid[lineage(model, other)]]
+    beside = [np.flatnonzero(np.isin(model.jnt_bodyid, path) & (model.jnt_bodyid > fork)) for path in branches]
+    longer = [joints for joints in beside if len(joints) > len(own)]
+    return (leader[own] != own).all() and any(np.isin(leader[own], leader[joints]).all() for joints in longer)
+
+
 def _common_ancestor(model: mujoco.MjModel, bodies: list[int]) -> int:
     return max(set.intersection(*(set(lineage(model, body)) for body in bodies)))
 
@@ -111,8 +144,8 @@ def _common_ancestor(model: mujoco.MjModel, bodies: list[int]) -> int:
 def _finger_names(model: mujoco.MjModel, links: list[set[int]]) -> list[str]:
     """What each finger's link names share beyond what all share ("ff" of "rh_ffdistal"), or else numbers."""
     body_names = [[model.body(link).name for link in own] for own in links]
-    stems = [os.path.commonprefix(names) for names in body_names]
-    shared = os.path.commonprefix(stems)
+    stems = [re.sub(r"_[a-zA-Z]$", "", common_start(names)) for names in body_names]
+    shared = common_start(stems)
     cut = max(shared.rfind(separator) for separator in "_:/") + 1
     names = [stem[cut:].strip("_:/.- ") for stem in stems]
     if all(names) and len(set(names)) == len(names):

@@ -7,10 +7,12 @@ import mujoco
 import numpy as np
 
 from graspgen.errors import InputError
-from graspgen.hands.couplings import Coupling, Mimic, Tendon
+from graspgen.hands.couplings import Coupling, Mimic, Tendon, tendon_row
 
 # Keeps a pose on a coupling's limit within it after rounding to float32.
 _ROUNDING_RAD = 1e-5
+# A joint with less range than this, in radians or metres, is fixed.
+NO_TRAVEL = 1e-4
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,14 +53,14 @@ def joint_ranges(model: mujoco.MjModel) -> np.ndarray:
     return np.where(model.jnt_limited[:, None], model.jnt_range, (-np.pi, np.pi))
 
 
-def linkage(names: Sequence[str], mimics: Sequence[Mimic], driven: np.ndarray) -> tuple[np.ndarray, ...]:
+def linkage(model: mujoco.MjModel, mimics: Sequence[Mimic], driven: np.ndarray) -> tuple[np.ndarray, ...]:
     """For each joint its leader, gain and offset: q = gain * q[leader] + offset.
 
     A group of linked joints is led by the one that is `driven` (njnt,), else by the one that follows none.
     """
-    leader, gain, offset = np.arange(len(names)), np.ones(len(names)), np.zeros(len(names))
+    leader, gain, offset = np.arange(model.njnt), np.ones(model.njnt), np.zeros(model.njnt)
     for mimic in mimics:
-        follower, driver = names.index(mimic.follower), names.index(mimic.driver)
+        follower, driver = model.joint(mimic.follower).id, model.joint(mimic.driver).id
         slope = mimic.gain * gain[driver] / gain[follower]
         shift = (mimic.gain * offset[driver] + mimic.offset - offset[follower]) / gain[follower]
         old, new = leader[follower], leader[driver]
@@ -80,7 +82,7 @@ def find_coordinates(
 ) -> Coordinates:
     """Coordinates that satisfy the couplings, every joint's limits and the actuators' control ranges."""
     names = [model.joint(joint).name for joint in range(model.njnt)]
-    leader, gain, offset = linkage(names, [c for c in couplings if isinstance(c, Mimic)], moment.any(axis=0))
+    leader, gain, offset = linkage(model, [c for c in couplings if isinstance(c, Mimic)], moment.any(axis=0))
     basis = np.zeros((model.njnt, model.njnt))
     basis[np.arange(model.njnt), leader] = gain
     for name, value in fixed.items():
@@ -88,12 +90,14 @@ def find_coordinates(
         offset = offset + basis[:, leader[joint]] * (value - offset[joint]) / gain[joint]
         basis[:, leader[joint]] = 0
     joints = np.flatnonzero(basis.any(axis=0))
+    if not len(joints):
+        raise InputError("none of its joints can move. Give them ranges, with the lower limit below the upper.")
     basis = basis[:, joints]
 
     limits = [(row, *span) for row, span in zip(np.eye(model.njnt), joint_ranges(model), strict=True)]
     limits += [(moment[i], *model.actuator_ctrlrange[i]) for i in np.flatnonzero(model.actuator_ctrllimited)]
-    for tendon in couplings:
-        limits += _tendon_limits(tendon, names) if isinstance(tendon, Tendon) else []
+    limits += [(tendon_row(model, i), *model.tendon_range[i]) for i in np.flatnonzero(model.tendon_limited)]
+    limits += [_pair_limits(model, tendon) for tendon in couplings if isinstance(tendon, Tendon)]
     rows = np.array([sign * row for row, _, _ in limits for sign in (-1, 1)])
     bounds = np.array([bound for _, low, high in limits for bound in (-low, high)]) - rows @ offset
     rows = rows @ basis
@@ -103,19 +107,23 @@ def find_coordinates(
         ends = bounds[alone, None] / rows[alone]
     lower = np.where(rows[alone] < 0, ends, -np.inf).max(axis=0, initial=-np.inf)
     upper = np.where(rows[alone] > 0, ends, np.inf).min(axis=0, initial=np.inf)
-    for joint in joints[lower > upper]:
+    for joint in joints[lower >= upper]:
         raise InputError(
-            f"joint {names[joint]} has no angle within its own limits, its followers' and its actuator's. "
+            f"joint {names[joint]} has no room to move within its own limits, its followers' and its actuator's. "
             "Check their ranges and the couplings' signs."
         )
     largest = np.maximum(rows * lower, rows * upper).sum(axis=1)
     binding = (np.count_nonzero(rows, axis=1) > 1) & (largest > bounds + 1e-3 * np.abs(rows).max(axis=1, initial=0))
-    return Coordinates(basis, offset, lower, upper, rows[binding], bounds[binding], joints)
+    coordinates = Coordinates(basis, offset, lower, upper, rows[binding], bounds[binding], joints)
+    drawn = coordinates.sample(np.random.default_rng(0), 20)
+    for row in coordinates.limit_matrix[(drawn @ rows[binding].T > bounds[binding] + 1e-9).all(axis=0)]:
+        tied = " and ".join(names[joint] for joint in joints[row != 0])
+        raise InputError(f"no angles of {tied} are within both their own limits and their tendon's. Check the ranges.")
+    return coordinates
 
 
-def _tendon_limits(tendon: Tendon, names: list[str]) -> list[tuple[np.ndarray, float, float]]:
-    """Each limit as (row, low, high), meaning low <= row @ q <= high."""
-    joints = np.eye(len(names))[[names.index(name) for name in tendon.joints]]
-    limits = [(np.array(tendon.coefficients) @ joints, *tendon.length_range)] if tendon.length_range else []
+def _pair_limits(model: mujoco.MjModel, tendon: Tendon) -> tuple[np.ndarray, float, float]:
+    """The order and split rules as (row, low, high), meaning low <= row @ q <= high."""
+    middle, distal = np.eye(model.njnt)[[model.joint(tendon.joints[end]).id for end in (0, -1)]]
     split = np.inf if tendon.max_split_rad is None else tendon.max_split_rad - _ROUNDING_RAD
-    return [*limits, (joints[0] - joints[-1], -split if tendon.order_tolerance_rad is None else 0.0, split)]
+    return middle - distal, -split if tendon.order_tolerance_rad is None else 0.0, split

@@ -108,9 +108,9 @@ def _equality_rows(
     kind, sides = mujoco.mjtEq(model.eq_type[index]), (model.eq_obj1id[index], model.eq_obj2id[index])
     if kind in (mujoco.mjtEq.mjEQ_CONNECT, mujoco.mjtEq.mjEQ_WELD):
         on_sites = model.eq_objtype[index] == mujoco.mjtObj.mjOBJ_SITE
-        links = model.body_weldid[model.site_bodyid[list(sides)] if on_sites else list(sides)]
-        moving = np.isin(links, model.jnt_bodyid[joints])
-        if moving.any() and model.body_rootid[links[0]] == model.body_rootid[links[1]]:
+        bodies = model.site_bodyid[list(sides)] if on_sites else list(sides)
+        moving = np.isin(model.body_weldid[bodies], model.jnt_bodyid[joints])
+        if moving.any() and len(set(model.body_rootid[bodies])) == 1:
             raise InputError(
                 f"{label} closes a kinematic loop, which the search can't follow. "
                 "Replace the loop by joint equalities (or URDF mimic tags)."

@@ -51,13 +51,14 @@ class Hand:
         model, coordinates = self.model, self.coordinates
         still = [name for name, row in zip(self.joint_names, coordinates.basis, strict=True) if not row.any()]
         tips = [f"{finger.name} (tip {model.body(finger.tip_bodies[0]).name})" for finger in self.fingers]
-        weakest, strongest = self.servos.max_force.min(), self.servos.max_force.max()
+        strengths = self.servos.max_force[(self.servos.moment @ coordinates.basis).any(axis=1)]
+        unit = "N" if (model.jnt_type == mujoco.mjtJoint.mjJNT_SLIDE).all() else "N·m"
         lines = {
             "palm": f"{model.body(self.palm).name}, facing {np.round(self.pad_normals[self.palm], 2) + 0.0}",
             "fingers": f"{', '.join(tips)}; about {1e3 * self.reach_m:.0f} mm long",
             "fixed": ", ".join(still),
             "couplings": "; ".join(map(str, self.couplings)) or "none declared",
-            "strength": " to ".join(dict.fromkeys(f"{force:.2g}" for force in (weakest, strongest))) + " N·m",
+            "strength": " to ".join(dict.fromkeys(f"{end(strengths):.3g}" for end in (min, max))) + f" {unit}",
             "may overlap": "; ".join(["adjacent links", *(" and ".join(pair) for pair in self._distant_overlaps())]),
             "notes": "; ".join(self.notes),
         }
@@ -66,8 +67,9 @@ class Hand:
 
     def _distant_overlaps(self) -> list[tuple[str, str]]:
         model = self.model
+        adjacent = adjacent_pairs(model)
         pairs = [divmod(int(signature), 1 << 16) for signature in model.exclude_signature]
-        return [(model.body(a).name, model.body(b).name) for a, b in pairs if (a, b) not in adjacent_pairs(model)]
+        return [(model.body(a).name, model.body(b).name) for a, b in pairs if (a, b) not in adjacent]
 
     def __repr__(self) -> str:
         return f"Hand({self.name!r}, {len(self.fingers)} fingers, {len(self.joint_names)} joints)"

@@ -4,22 +4,27 @@ import hashlib
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Literal
 
 import mujoco
 import numpy as np
 
 from graspgen.errors import InputError
-from graspgen.hands.anatomy import find_fingers, find_palm, find_root, hand_bodies, wrist_joints
-from graspgen.hands.coordinates import find_coordinates, joint_ranges
-from graspgen.hands.couplings import Mimic, Tendon, read_equalities, read_tendons
+from graspgen.hands.anatomy import Finger, find_fingers, find_palm, find_root, hand_bodies, other_hands, wrist_joints
+from graspgen.hands.coordinates import NO_TRAVEL, Coordinates, find_coordinates, joint_ranges, linkage
+from graspgen.hands.couplings import Mimic, read_equalities, read_tendons
 from graspgen.hands.hand import Hand
 from graspgen.hands.overlaps import NEARLY_ALWAYS, adjacent_pairs, overlap_shares
 from graspgen.hands.pads import find_pads, finger_length
 from graspgen.hands.profile import Profile, read_profile, with_bundled
 from graspgen.hands.reading import compile_file
-from graspgen.hands.servos import Drive, add_servos, read_drives, read_servos
-from graspgen.hands.skeleton import STIFF_SOLIMP, STIFF_SOLREF, copy_skeleton
+from graspgen.hands.rigging import add_equalities, apply_tendons
+from graspgen.hands.servos import Drive, add_servos, complete_drives, read_drives, read_servos
+from graspgen.hands.skeleton import copy_skeleton
 from graspgen.hands.sources import locate
+
+_FINGER_LENGTH_M = (0.01, 1.0)
+_MOST_POSES = 0.6
 
 
 def load_hand(source: str | Path, profile: Path | None = None) -> Hand:
@@ -34,64 +39,52 @@ def load_hand(source: str | Path, profile: Path | None = None) -> Hand:
 
 
 def _derive(name: str, source: mujoco.MjModel, profile: Profile, notes: list[str]) -> Hand:
-    root = _index(profile.root, _names(source.body, source.nbody), "body") if profile.root else find_root(source)
-    bodies = hand_bodies(source, root)
-    spec = copy_skeleton(source, bodies, name)
+    root = _id(source, "body", profile.root) if profile.root else find_root(source)
+    if not profile.root:
+        others = [source.body(top).name for top in other_hands(source, root)]
+        notes += [f'left out another hand, which root = "{other}" in a profile selects' for other in others]
+    spec = copy_skeleton(source, hand_bodies(source, root), name)
     skeleton = spec.compile()
-    joint_names, body_names = _names(skeleton.joint, skeleton.njnt), _names(skeleton.body, skeleton.nbody)
-    source_joints = [source.joint(joint).id for joint in joint_names]
-
-    tips = {finger: _index(tip, body_names, "body") for finger, tip in profile.fingers.items()}
-    fingers = find_fingers(skeleton, tips)
-    palm = _index(profile.palm, body_names, "body") if profile.palm else find_palm(skeleton, fingers)
-    wrist, reach_m = wrist_joints(skeleton, palm), finger_length(skeleton, fingers)
-    pad_normals = find_pads(skeleton, palm, fingers)
-    for body, normal in profile.pad_normals.items():
-        pad_normals[_index(body, body_names, "body")] = normal / (np.linalg.norm(normal) or 1.0)
-
+    joint_names = _names(skeleton, "joint")
     profile = with_bundled(profile, joint_names, read_tendons(skeleton))
-    for joint in _joints_named(profile):
-        _index(joint, joint_names, "joint")
-    mimics, locked = read_equalities(source, source_joints)
-    mimics = list({mimic.follower: mimic for mimic in (*mimics, *profile.mimics)}.values())
-    _add_equalities(spec, mimics, locked)
-    tendons, drives = _apply_tendons(spec, read_tendons(skeleton), read_drives(source, spec), profile.tendons)
-    limited = [joint for joint in source_joints if source.jnt_actfrclimited[joint]]
-    efforts = {source.joint(joint).name: np.abs(source.jnt_actfrcrange[joint]).max() for joint in limited}
-    max_force, servo_notes = add_servos(spec, spec.compile(), drives, mimics, efforts, wrist, reach_m)
-    notes = notes + servo_notes
+    for coupling in (*profile.mimics, *profile.tendons):
+        for joint in coupling.joints:
+            _id(skeleton, "joint", joint)
+
+    mimics, locked = read_equalities(source, [source.joint(joint).id for joint in joint_names])
+    mimics = list({frozenset(mimic.joints): mimic for mimic in (*mimics, *profile.mimics)}.values())
+    add_equalities(spec, mimics, locked)
+    fingers, palm, pad_normals, reach_m = _anatomy(skeleton, mimics, profile)
+    wrist = wrist_joints(skeleton, palm)
+
+    drives = [] if profile.replace_actuators else read_drives(source, spec)
+    tendons, drives = apply_tendons(spec, read_tendons(skeleton), drives, profile.tendons)
+    model = spec.compile()
+    drives = _with_strengths(complete_drives(source, model, drives, mimics), profile, [joint_names[j] for j in wrist])
+    max_force, servo_notes = add_servos(spec, model, drives, mimics, wrist, reach_m)
 
     model = _as_saved(spec)[1]
-    actuator_names = _names(model.actuator, model.nu)
-    if isinstance(profile.max_force, float):
-        max_force[:] = profile.max_force
-        notes = [note for note in notes if not note.startswith("assumed")]
-    elif profile.max_force:
-        for actuator, force in profile.max_force.items():
-            max_force[_index(actuator, actuator_names, "actuator")] = force
-    servos = read_servos(model, max_force)
-    couplings = (*tendons, *mimics)
+    servos, couplings = read_servos(model, max_force), (*tendons, *mimics)
     coordinates = find_coordinates(model, couplings, _fixed_joints(model, wrist, profile) | locked, servos.moment)
-
-    def pairs(named: Iterable[tuple[str, str]]) -> set[tuple[int, ...]]:
-        return {tuple(sorted(_index(body, body_names, "body") for body in pair)) for pair in named}
-
-    shares = overlap_shares(model, coordinates)
-    derived = {pair for pair, share in shares.items() if share >= NEARLY_ALWAYS} - pairs(profile.must_not_overlap)
-    for first, second in sorted(adjacent_pairs(model) | derived | pairs(profile.may_overlap)):
-        spec.add_exclude(bodyname1=body_names[first], bodyname2=body_names[second])
+    overlap_notes = _exempt_overlaps(spec, model, coordinates, profile)
     xml, model = _as_saved(spec)
 
-    overrides = (couplings, fingers, palm, profile.workspace_m, sorted(profile.fixed_joints.items()))
-    searched = (pad_normals, max_force, coordinates.basis)
-    digest = hashlib.sha256(repr((xml, overrides, [(part.round(4) + 0.0).tolist() for part in searched])).encode())
+    searched = (pad_normals, max_force, coordinates.basis, coordinates.offset, coordinates.limit_bound)
+    identity = (
+        xml,
+        couplings,
+        fingers,
+        palm,
+        profile.workspace_m,
+        [(part.round(4) + 0.0).tolist() for part in searched],
+    )
     return Hand(
         name=name,
-        source_sha256=digest.hexdigest(),
+        source_sha256=hashlib.sha256(repr(identity).encode()).hexdigest(),
         xml=xml,
         model=model,
         joint_names=joint_names,
-        actuator_names=actuator_names,
+        actuator_names=_names(model, "actuator"),
         couplings=couplings,
         coordinates=coordinates,
         servos=servos,
@@ -100,8 +93,59 @@ def _derive(name: str, source: mujoco.MjModel, profile: Profile, notes: list[str
         pad_normals=pad_normals,
         reach_m=reach_m,
         workspace_m=profile.workspace_m,
-        notes=tuple(notes),
+        notes=(*notes, *servo_notes, *overlap_notes),
     )
+
+
+def _anatomy(
+    model: mujoco.MjModel, mimics: Sequence[Mimic], profile: Profile
+) -> tuple[tuple[Finger, ...], int, np.ndarray, float]:
+    """The fingers, the palm, the pads' normals and a finger's length."""
+    tips = {finger: _id(model, "body", tip) for finger, tip in profile.fingers.items()}
+    fingers = find_fingers(model, tips, linkage(model, mimics, np.zeros(model.njnt, bool))[0])
+    palm = _id(model, "body", profile.palm) if profile.palm else find_palm(model, fingers)
+    if any(palm in finger.bodies for finger in fingers):
+        raise InputError(f"the palm {profile.palm!r} is part of a finger. Name a body that the fingers stand on.")
+    reach_m = finger_length(model, fingers)
+    if not _FINGER_LENGTH_M[0] <= reach_m <= _FINGER_LENGTH_M[1]:
+        raise InputError(
+            f"its fingers are {reach_m:.3g} m long, and {_FINGER_LENGTH_M[0]:g} to {_FINGER_LENGTH_M[1]:g} m is valid. "
+            'Write its lengths in metres; meshes in millimetres need scale="0.001 0.001 0.001".'
+        )
+    pad_normals = find_pads(model, palm, fingers)
+    for body, normal in profile.pad_normals.items():
+        pad_normals[_id(model, "body", body)] = normal / (np.linalg.norm(normal) or 1.0)
+    return fingers, palm, pad_normals, reach_m
+
+
+def _with_strengths(drives: list[Drive], profile: Profile, wrist: list[str]) -> list[Drive]:
+    """A profile's one number is for the fingers' actuators."""
+    names = [drive.name for drive in drives]
+    if isinstance(profile.max_force, dict):
+        wanted = {_index(name, names, "actuator"): force for name, force in profile.max_force.items()}
+        return [replace(drive, max_force=wanted.get(index)) for index, drive in enumerate(drives)]
+    return [drive if drive.target in wrist else replace(drive, max_force=profile.max_force) for drive in drives]
+
+
+def _exempt_overlaps(
+    spec: mujoco.MjSpec, model: mujoco.MjModel, coordinates: Coordinates, profile: Profile
+) -> list[str]:
+    """Exclude the pairs that may overlap. Returns notes on those that are not excluded but take most poses away."""
+
+    def pairs(named: Iterable[tuple[str, str]]) -> set[tuple[int, ...]]:
+        return {tuple(sorted(_id(model, "body", body) for body in pair)) for pair in named}
+
+    shares, forbidden = overlap_shares(model, coordinates), pairs(profile.must_not_overlap)
+    always = {pair for pair, share in shares.items() if share >= NEARLY_ALWAYS}
+    exempt = adjacent_pairs(model) | (always - forbidden) | pairs(profile.may_overlap)
+    for first, second in sorted(exempt):
+        spec.add_exclude(bodyname1=model.body(first).name, bodyname2=model.body(second).name)
+    return [
+        f"{model.body(first).name} and {model.body(second).name} collide in {share:.0%} of poses "
+        "(may_overlap in a profile exempts them)"
+        for (first, second), share in sorted(shares.items())
+        if share > _MOST_POSES and (first, second) not in exempt | forbidden
+    ]
 
 
 def _as_saved(spec: mujoco.MjSpec) -> tuple[str, mujoco.MjModel]:
@@ -111,55 +155,26 @@ def _as_saved(spec: mujoco.MjSpec) -> tuple[str, mujoco.MjModel]:
     return xml, mujoco.MjModel.from_xml_string(xml)
 
 
-def _add_equalities(spec: mujoco.MjSpec, mimics: Sequence[Mimic], locked: dict[str, float]) -> None:
-    ties = [(mimic.follower, mimic.driver, mimic.gain, mimic.offset) for mimic in mimics]
-    for follower, driver, gain, offset in [*ties, *((joint, "", 0.0, value) for joint, value in locked.items())]:
-        equality = spec.add_equality(
-            type=mujoco.mjtEq.mjEQ_JOINT, name1=follower, name2=driver, solref=STIFF_SOLREF, solimp=STIFF_SOLIMP
-        )
-        # MuJoCo's polynomial relates the joints' offsets from their reference angles.
-        constant = offset + (gain * spec.joint(driver).ref if driver else 0.0) - spec.joint(follower).ref
-        equality.data[:5] = constant, gain, 0, 0, 0
-
-
-def _apply_tendons(
-    spec: mujoco.MjSpec, declared: list[Tendon], drives: list[Drive], wanted: Sequence[Tendon]
-) -> tuple[list[Tendon], list[Drive]]:
-    """Put a profile's limits on the model's tendons. A pair with no tendon gets one, driven unless its joints are."""
-    tendons = {tendon.joints: tendon for tendon in declared}
-    for pair in wanted:
-        if pair.joints[::-1] in tendons:
-            raise InputError(f"list the tendon's joints from base to tip: {', '.join(pair.joints[::-1])}.")
-        if pair.joints not in tendons:
-            tendon = tendons[pair.joints] = replace(pair, name="_".join(pair.joints))
-            added = spec.add_tendon(name=tendon.name)
-            for joint in tendon.joints:
-                added.wrap_joint(joint, 1.0)
-            if not any(drive.target in tendon.joints for drive in drives):
-                drives = [*drives, Drive(f"{tendon.name}_servo", tendon.name, on_tendon=True)]
-        tendons[pair.joints] = replace(
-            tendons[pair.joints], order_tolerance_rad=pair.order_tolerance_rad, max_split_rad=pair.max_split_rad
-        )
-    return list(tendons.values()), drives
-
-
 def _fixed_joints(model: mujoco.MjModel, wrist: list[int], profile: Profile) -> dict[str, float]:
     ranges = joint_ranges(model)
     for name, value in profile.fixed_joints.items():
-        low, high = ranges[model.joint(name).id]
+        low, high = ranges[_id(model, "joint", name)]
         if not low <= value <= high:
             raise InputError(f"fixed_joints puts {name} at {value:g}. Its range is {low:g} to {high:g} (radians).")
-    still = {model.joint(joint).name: float(np.clip(0.0, *ranges[joint])) for joint in wrist}
-    return {name: value for name, value in still.items() if name not in profile.free_joints} | profile.fixed_joints
+    still = set(wrist) - {_id(model, "joint", name) for name in profile.free_joints}
+    still |= set(np.flatnonzero(np.ptp(ranges, axis=1) < NO_TRAVEL).tolist())
+    return {
+        model.joint(joint).name: float(np.clip(0.0, *ranges[joint])) for joint in sorted(still)
+    } | profile.fixed_joints
 
 
-def _joints_named(profile: Profile) -> list[str]:
-    coupled = [joint for coupling in (*profile.mimics, *profile.tendons) for joint in coupling.joints]
-    return [*profile.fixed_joints, *profile.free_joints, *coupled]
+def _names(model: mujoco.MjModel, kind: Literal["body", "joint", "actuator"]) -> tuple[str, ...]:
+    count = {"body": model.nbody, "joint": model.njnt, "actuator": model.nu}[kind]
+    return tuple(getattr(model, kind)(index).name for index in range(count))
 
 
-def _names(element: mujoco.MjModel, count: int) -> tuple[str, ...]:
-    return tuple(element(index).name for index in range(count))
+def _id(model: mujoco.MjModel, kind: Literal["body", "joint"], name: str) -> int:
+    return _index(name, _names(model, kind), kind)
 
 
 def _index(name: str, names: Sequence[str], kind: str) -> int:

@@ -1,14 +1,15 @@
 """Matching a dataset's joint names to a hand's, across prefixes, letter case and zero-based numbering."""
 
-import os
 import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
 from graspgen.errors import InputError
 
 _Words = tuple[str, ...]
+_Run = TypeVar("_Run", str, _Words)
 _POSITION_WORDS = {"pos", "position", "positions", "q", "qpos", "angle", "angles", "rad", "deg", "joint", "state"}
 _OTHER_QUANTITIES = {"vel", "velocity", "qvel", "speed", "acc", "effort", "torque", "force", "current", "temperature"}
 
@@ -43,17 +44,28 @@ def match_joints(names: Sequence[str], joint_names: Sequence[str]) -> JointMatch
     return JointMatch(found, shift, unmatched, tuple(joint for joint in joint_names if joint not in found))
 
 
+def common_start(runs: Sequence[_Run]) -> _Run:
+    """The letters, or the words, that all of `runs` begin with."""
+    differing = (index for index, items in enumerate(zip(*runs, strict=False)) if len(set(items)) > 1)
+    return runs[0][: next(differing, min(map(len, runs)))]
+
+
 def _words(name: str) -> _Words:
     return tuple(re.findall(r"[^\W\d_]+|\d+", name.casefold()))
+
+
+def _joined(words: _Words) -> str:
+    """Without separators, except between numbers: "1.0" is not "10"."""
+    return re.sub(r"(?<!\d)\.|\.(?!\d)", "", ".".join(words))
 
 
 def _stems(joint_names: Sequence[str]) -> tuple[list[str], tuple[_Words, _Words]]:
     """The names without the leading and trailing words that all share, and those words."""
     words = [_words(name) for name in joint_names]
     spare = min(map(len, words)) - 1
-    lead = tuple(os.path.commonprefix(words))[:spare]
-    trail = tuple(os.path.commonprefix([name[::-1] for name in words]))[: spare - len(lead)][::-1]
-    return ["".join(name[len(lead) : len(name) - len(trail)]) for name in words], (lead, trail)
+    lead = common_start(words)[:spare]
+    trail = common_start([name[::-1] for name in words])[: spare - len(lead)][::-1]
+    return [_joined(name[len(lead) : len(name) - len(trail)]) for name in words], (lead, trail)
 
 
 def _number(stem: str) -> tuple[str, int | None]:
@@ -74,11 +86,11 @@ def _group_by_affixes(names: Sequence[str], stems: list[str]) -> dict[tuple[_Wor
     for column, name in enumerate(names):
         words = _words(name)
         runs = [(start, end) for start in range(len(words)) for end in range(start + 1, len(words) + 1)]
-        runs = [(start, end) for start, end in runs if "".join(words[start:end]) in known]
+        runs = [(start, end) for start, end in runs if _joined(words[start:end]) in known]
         if not runs:
             continue
         start, end = max(runs, key=lambda run: run[1] - run[0])
-        affixes, stem = (words[:start], words[end:]), "".join(words[start:end])
+        affixes, stem = (words[:start], words[end:]), _joined(words[start:end])
         if _OTHER_QUANTITIES.isdisjoint(words[:start] + words[end:]):
             if stem in groups[affixes]:
                 raise InputError(f"{names[groups[affixes][stem]]!r} and {name!r} name the same joint. Keep one.")
@@ -89,18 +101,22 @@ def _group_by_affixes(names: Sequence[str], stems: list[str]) -> dict[tuple[_Wor
 def _choose(
     groups: dict[tuple[_Words, _Words], dict[str, int]], own_affixes: tuple[_Words, _Words], names: Sequence[str]
 ) -> dict[str, int]:
-    """The fullest group; of equals, the one named like the hand's joints, or else like plain positions."""
+    """The group with the hand's own prefix, else the fullest, else the plainest; and bare names that fill its gaps."""
+    own = {*own_affixes[0], *own_affixes[1]} - _POSITION_WORDS
+    extra = {affixes: {*affixes[0], *affixes[1]} - _POSITION_WORDS for affixes in groups}
 
-    def rank(affixes: tuple[_Words, _Words]) -> tuple[int, bool, int]:
-        extra = {*affixes[0], *affixes[1]} - _POSITION_WORDS
-        own = {*own_affixes[0], *own_affixes[1]} - _POSITION_WORDS
-        return len(groups[affixes]), bool(own) and own <= extra, -len(extra - own)
+    def rank(affixes: tuple[_Words, _Words]) -> tuple[bool, int, int]:
+        return bool(own) and own <= extra[affixes], len(groups[affixes]), -len(extra[affixes] - own)
 
     ranked = sorted(groups, key=rank, reverse=True)
-    if len(ranked) > 1 and rank(ranked[0]) == rank(ranked[1]):
-        first, second = (names[min(groups[affixes].values())] for affixes in ranked[:2])
-        raise InputError(f"names like {first!r} and names like {second!r} fit the hand equally well. Keep one set.")
-    return groups[ranked[0]] if ranked else {}
+    chosen: dict[str, int] = {}
+    for affixes in ranked:
+        if not chosen or (not extra[affixes] and chosen.keys().isdisjoint(groups[affixes])):
+            chosen |= groups[affixes]
+        elif rank(affixes) == rank(ranked[0]):
+            first, second = (names[min(groups[tied].values())] for tied in (ranked[0], affixes))
+            raise InputError(f"names like {first!r} and names like {second!r} fit the hand equally well. Keep one set.")
+    return chosen
 
 
 def _numbering_shift(given: set[str], stems: set[str]) -> int:

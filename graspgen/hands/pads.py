@@ -29,8 +29,11 @@ def find_pads(model: mujoco.MjModel, palm: int, fingers: tuple[Finger, ...]) -> 
         opened[digit.flexors], closing[digit.flexors] = start, (start + end) / 2
 
     facing = _palm_normal(model, _posed(model, opened), _posed(model, closing), digits, normals, palm)
-    for body in range(1, model.nbody):
-        if not normals[body].any() and (palm in lineage(model, body) or _beside(model, body, palm)):
+    carriers = {model.body_weldid[body] for finger in fingers for body in lineage(model, finger.bodies[0])[:-1]}
+    mounts = lineage(model, palm)[:-1]
+    links = carriers - set(model.body_weldid[mounts]) | {model.body_weldid[palm]}
+    for body in range(model.nbody):
+        if model.body_weldid[body] in links and body not in mounts:
             normals[body] = neutral.xmat[body].reshape(3, 3).T @ facing
     return normals
 
@@ -135,11 +138,6 @@ def _palm_normal(
     axes = opened.xmat[palm].reshape(3, 3).T
     nearest = np.abs(axes @ normal).argmax()
     return np.sign(axes[nearest] @ normal) * axes[nearest] if abs(axes[nearest] @ normal) > _PARALLEL else normal
-
-
-def _beside(model: mujoco.MjModel, body: int, palm: int) -> bool:
-    """Whether `body` is welded to the palm without being one of the mounts that carry it."""
-    return model.body_weldid[body] == model.body_weldid[palm] and body not in lineage(model, palm)
 
 
 def _posed(model: mujoco.MjModel, qpos: np.ndarray) -> mujoco.MjData:

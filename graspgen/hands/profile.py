@@ -29,6 +29,7 @@ class Profile:
     may_overlap: tuple[tuple[str, str], ...] = ()
     must_not_overlap: tuple[tuple[str, str], ...] = ()
     max_force: float | dict[str, float] | None = None
+    replace_actuators: bool = False
     workspace_m: np.ndarray | None = None
     mimics: tuple[Mimic, ...] = ()
     tendons: tuple[Tendon, ...] = ()
@@ -87,6 +88,10 @@ def _number(value: Any, least: float = -np.inf) -> float:
     return float(_checked(value, type(value) in (int, float) and np.isfinite(value) and value >= least))
 
 
+def _positive(value: Any) -> float:
+    return _number(value, least=1e-6)
+
+
 def _vector(values: Any) -> np.ndarray:
     return np.array([_number(value) for value in values]).reshape(3)
 
@@ -101,7 +106,7 @@ def _table(convert: Callable[[Any], Any]) -> Callable[[Any], dict[str, Any]]:
 
 
 def _strength(value: Any) -> float | dict[str, float]:
-    return _table(_strength)(value) if isinstance(value, dict) else _number(value, least=1e-6)
+    return _table(_positive)(value) if isinstance(value, dict) else _positive(value)
 
 
 def _mimic(follower: str, driver: str, gain: float = 1.0, offset: float = 0.0) -> Mimic:
@@ -124,6 +129,7 @@ _KEYS: dict[str, tuple[Callable[[Any], Any], str]] = {
     "may_overlap": (lambda pairs: tuple(map(_pair, pairs)), '[["palm", "thumb_base"]]'),
     "must_not_overlap": (lambda pairs: tuple(map(_pair, pairs)), '[["palm", "thumb_base"]]'),
     "max_force": (_strength, "0.95, or {thumb_servo = 1.5}"),
+    "replace_actuators": (lambda value: _checked(value, isinstance(value, bool)), "true"),
     "workspace_m": (_box, "[[-0.05, -0.05, 0.05], [0.05, 0.05, 0.15]]"),
     "mimics": (
         lambda tables: tuple(_mimic(**table) for table in tables),

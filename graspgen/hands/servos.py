@@ -1,6 +1,6 @@
 """Position servos: the source's own where it has them, and ones that suit the hand's size where it doesn't."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import mujoco
@@ -19,6 +19,8 @@ _WRIST_STRENGTH = 20.0
 _FULL_FORCE_ERROR_RAD = 0.25
 _DAMPING_S = 0.03
 _ARMATURE_S2 = 4e-4
+_LINKAGE_ARMATURE_S2 = 4e-5
+_LONGEST_STEP_S = 0.008
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +47,8 @@ class Drive:
     kv: float = 0.0
     ctrl_range: tuple[float, float] | None = None
     force_range: tuple[float, float] | None = None
+    max_force: float | None = None
+    """From a profile."""
 
 
 def read_drives(source: mujoco.MjModel, hand: mujoco.MjSpec) -> list[Drive]:
@@ -56,7 +60,7 @@ def read_drives(source: mujoco.MjModel, hand: mujoco.MjSpec) -> list[Drive]:
         if on_tendon and tendon_row(source, target) is None:
             raise InputError(
                 f"actuator {source.actuator(index).name} pulls a spatial tendon, whose leverage changes with the pose. "
-                "Drive the joints directly or by fixed tendons; with no actuators at all, servos are added."
+                "Use fixed tendons, or give each driving joint a servo with replace_actuators = true in a profile."
             )
         if not on_tendon and kind not in (mujoco.mjtTrn.mjTRN_JOINT, mujoco.mjtTrn.mjTRN_JOINTINPARENT):
             continue
@@ -85,59 +89,82 @@ def _read_drive(source: mujoco.MjModel, index: int, target: str, on_tendon: bool
     return replace(drive, gear=1.0, force_range=(-peak, peak) if peak else None)
 
 
+def complete_drives(
+    source: mujoco.MjModel, model: mujoco.MjModel, drives: Sequence[Drive], mimics: Sequence[Mimic]
+) -> list[Drive]:
+    """`drives` and one more for each joint that nothing moves, within the source's effort limits on the joints."""
+    driven = np.any([np.zeros(model.njnt), *(_moment(model, drive) for drive in drives)], axis=0)
+    idle = [model.joint(joint).name for joint in np.unique(linkage(model, mimics, driven)[0]) if not driven[joint]]
+    return [_within_effort(source, drive) for drive in (*drives, *(Drive(f"{joint}_servo", joint) for joint in idle))]
+
+
+def _within_effort(source: mujoco.MjModel, drive: Drive) -> Drive:
+    if drive.on_tendon or not source.jnt_actfrclimited[joint := source.joint(drive.target).id]:
+        return drive
+    low, high = np.sort(source.jnt_actfrcrange[joint] / drive.gear)
+    own_low, own_high = drive.force_range or (low, high)
+    return replace(drive, force_range=(max(low, own_low), min(high, own_high)))
+
+
 def add_servos(
     spec: mujoco.MjSpec,
     model: mujoco.MjModel,
     drives: Sequence[Drive],
     mimics: Sequence[Mimic],
-    efforts: Mapping[str, float],
     wrist: Sequence[int],
     reach_m: float,
 ) -> tuple[np.ndarray, list[str]]:
-    """Give every driving joint of `spec` (compiled as `model`) a servo. Returns their strengths, and notes.
+    """Add `drives` to `spec` (compiled as `model`) as position servos. Returns their strengths, and notes."""
+    slides = model.jnt_type == mujoco.mjtJoint.mjJNT_SLIDE
+    one_newton = np.where(slides, 1.0, reach_m)
+    one_newton[list(wrist)] *= _WRIST_STRENGTH
+    full_force_error = _FULL_FORCE_ERROR_RAD * np.where(slides, reach_m, 1.0)
+    leader = linkage(model, mimics, np.zeros(model.njnt, bool))[0]
+    joints = [spec.joint(model.joint(joint).name) for joint in range(model.njnt)]
 
-    `efforts` are the joints' own limits on actuator torque.
-    """
-    names = [model.joint(joint).name for joint in range(model.njnt)]
-    driven = np.any([np.zeros(model.njnt), *(_moment(model, drive) for drive in drives)], axis=0)
-    leader = linkage(names, mimics, driven)[0]
-    added = [Drive(f"{names[joint]}_servo", names[joint]) for joint in np.unique(leader) if not driven[joint]]
-    lever = np.where(model.jnt_type == mujoco.mjtJoint.mjJNT_SLIDE, 1.0, reach_m)
-    lever[list(wrist)] *= _WRIST_STRENGTH
-    joint_kp = DEFAULT_TIP_FORCE_N * lever / _FULL_FORCE_ERROR_RAD
-    joint_kp[model.jnt_type == mujoco.mjtJoint.mjJNT_SLIDE] /= reach_m
-
-    strengths, assumed = [], 0
-    for drive in [*drives, *added]:
+    strengths, assumed, steadied = [], 0, 0
+    for drive in drives:
         row = _moment(model, drive)
-        joint = np.abs(row).argmax()
-        one_newton = lever[joint] / abs(row[joint])
-        stated = [np.abs(drive.force_range).max()] if drive.force_range else []
-        stated += [efforts[names[joint]] / abs(row[joint])] if names[joint] in efforts else []
-        low, high = one_newton * np.array(_BELIEVABLE_TIP_FORCE_N)
-        believed = low <= min(stated, default=0) <= high
-        strengths.append(min(stated) if believed else DEFAULT_TIP_FORCE_N * one_newton)
-        assumed += not believed
-        if believed and not (drive.force_range and np.abs(drive.force_range).max() == min(stated)):
-            drive = replace(drive, force_range=(-min(stated), min(stated)))
+        main = np.abs(row).argmax()
+        default, low, high = (
+            one_newton[main] / abs(row[main]) * np.array([DEFAULT_TIP_FORCE_N, *_BELIEVABLE_TIP_FORCE_N])
+        )
+        stated = np.abs(drive.force_range or 0.0).max()
+        believed = low <= stated <= high
+        strength = drive.max_force or (stated if believed else default)
+        assumed += not (believed or drive.max_force)
         if drive.kp is None:
-            limit = drive.force_range if believed else None
-            drive = replace(drive, kp=joint_kp[joint] / row[joint] ** 2, force_range=limit)
-            for moved in np.flatnonzero(np.isin(leader, leader[row != 0])):
-                copy = spec.joint(names[moved])
-                copy.damping[0] = max(copy.damping[0], _DAMPING_S * joint_kp[moved])
-                copy.armature = max(copy.armature, _ARMATURE_S2 * joint_kp[moved])
-        _add_servo(spec, drive, np.sort(row[:, None] * joint_ranges(model)).sum(axis=0))
-    for name in {name for mimic in mimics for name in mimic.joints}:
-        spec.joint(name).armature = max(spec.joint(name).armature, 0.1 * _ARMATURE_S2 * joint_kp[names.index(name)])
+            stiffness = max(strength, default) * abs(row[main]) / full_force_error[main]
+            kp = stiffness / row[main] ** 2
+            drive = replace(drive, force_range=(-strength, strength) if believed else None)
+            for joint in np.flatnonzero(np.isin(leader, leader[row != 0])):
+                critical = 2 * np.sqrt(stiffness * model.dof_M0[joint])
+                joints[joint].damping[0] = max(joints[joint].damping[0], _DAMPING_S * stiffness, critical)
+                joints[joint].armature = max(joints[joint].armature, _ARMATURE_S2 * stiffness)
+        else:
+            kp, strength = drive.kp, min(strength, stated or np.inf)
+            for joint in np.flatnonzero(row):
+                missing = _missing_inertia(model, joint, kp * row[joint] ** 2, drive.kv * row[joint] ** 2)
+                joints[joint].armature += missing
+                steadied += missing > 0
+        strengths.append(strength)
+        _add_servo(spec, drive, kp, np.sort(row[:, None] * joint_ranges(model)).sum(axis=0))
 
-    replaced = sum(drive.kp is None for drive in drives)
-    notes = {
-        f"added {len(added)} position servos": added,
-        f"made position servos of {replaced} other actuators": replaced,
-        f"assumed {DEFAULT_TIP_FORCE_N:g} N at the fingertip for {assumed} actuators with no believable limit": assumed,
+    least_armature = _LINKAGE_ARMATURE_S2 * DEFAULT_TIP_FORCE_N * one_newton / full_force_error
+    for joint in np.flatnonzero(np.bincount(leader)[leader] > 1):
+        joints[joint].armature = max(joints[joint].armature, least_armature[joint])
+    counts = {
+        "position servos added": sum(drive.kp is None for drive in drives),
+        f"actuators with no believable force limit, taken to give {DEFAULT_TIP_FORCE_N:g} N at the fingertip": assumed,
+        "joints given armature to keep their servos stable": steadied,
     }
-    return np.array(strengths), [note for note, applies in notes.items() if applies]
+    return np.array(strengths), [f"{count} {what}" for what, count in counts.items() if count]
+
+
+def _missing_inertia(model: mujoco.MjModel, joint: int, kp: float, kv: float) -> float:
+    """With implicit damping b, a spring is stable while kp dt² < 4 I + 2 b dt. This keeps it within half of that."""
+    needed = (kp * _LONGEST_STEP_S**2 - (kv + model.dof_damping[joint]) * _LONGEST_STEP_S) / 2
+    return max(needed - 1 / model.dof_invweight0[joint], 0.0)
 
 
 def read_servos(model: mujoco.MjModel, max_force: np.ndarray) -> Servos:
@@ -155,10 +182,12 @@ def _moment(model: mujoco.MjModel, drive: Drive) -> np.ndarray:
     return drive.gear * (np.eye(model.njnt)[model.joint(drive.target).id] if row is None else row)
 
 
-def _add_servo(spec: mujoco.MjSpec, drive: Drive, travel: np.ndarray) -> None:
+def _add_servo(spec: mujoco.MjSpec, drive: Drive, kp: float, travel: np.ndarray) -> None:
     kind = mujoco.mjtTrn.mjTRN_TENDON if drive.on_tendon else mujoco.mjtTrn.mjTRN_JOINT
     actuator = spec.add_actuator(name=drive.name, target=drive.target, trntype=kind)
-    actuator.set_to_position(kp=drive.kp, kv=drive.kv)
+    # Not set_to_position: it saves an attribute that MuJoCo 3 refuses.
+    actuator.biastype = mujoco.mjtBias.mjBIAS_AFFINE
+    actuator.gainprm[0], actuator.biasprm[1:3] = kp, (-kp, -drive.kv)
     actuator.gear[0], actuator.ctrlrange = drive.gear, drive.ctrl_range or travel
     if drive.force_range:
         actuator.forcerange = drive.force_range

@@ -18,7 +18,9 @@ def locate(source: str | Path) -> tuple[Path, str | None]:
     path = Path(source).expanduser()
     if path.is_dir():
         files = sorted(file.name for file in path.iterdir() if file.suffix.lower() in (".xml", ".mjcf", ".urdf"))
-        raise InputError(f"the hand {source} is a folder. Give its MJCF or URDF file: {', '.join(files) or 'none found'}.")
+        raise InputError(
+            f"the hand {source} is a folder. Give its MJCF or URDF file: {', '.join(files) or 'none found'}."
+        )
     if not path.is_file():
         raise InputError(
             f"there is no hand {str(source)!r}. Give {', '.join(BUILT_IN_HANDS)}, {_MENAGERIE}NAME "

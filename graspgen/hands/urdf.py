@@ -9,6 +9,7 @@ import mujoco
 import numpy as np
 
 from graspgen.errors import InputError
+from graspgen.hands.coordinates import NO_TRAVEL
 
 _FOLDERS_UP = 4
 _MAX_STL_FACES = 200_000
@@ -21,6 +22,8 @@ def urdf_spec(robot: ElementTree.Element, path: Path) -> tuple[mujoco.MjSpec, li
     links, notes = robot.findall("link"), []
     has_collisions = robot.find("link/collision") is not None
     for link in links:
+        for repeated in link.findall("inertial")[1:]:
+            link.remove(repeated)
         for visual in link.findall("visual"):
             link.remove(visual)
             if not has_collisions:
@@ -29,6 +32,9 @@ def urdf_spec(robot: ElementTree.Element, path: Path) -> tuple[mujoco.MjSpec, li
         notes.append("used the visual shapes, since there are no collision shapes")
     if mended := sum(_mend_inertia(inertial) for inertial in robot.findall("link/inertial")):
         notes.append(f"replaced {mended} impossible inertias")
+
+    for joint in robot.findall("joint"):
+        _mend_range(joint)
 
     folders = [path.parent / element.get("meshdir", "") for element in robot.findall("mujoco/compiler")]
     folders += [*path.resolve().parents][:_FOLDERS_UP]
@@ -92,6 +98,16 @@ def _readable(path: Path) -> tuple[str, bytes]:
     # trimesh's parsers let through whatever a damaged file makes NumPy or Python raise.
     except Exception as error:
         raise InputError(f"its collision mesh {path} can't be read ({error}). Save it again as STL or OBJ.") from error
+
+
+def _mend_range(joint: ElementTree.Element) -> None:
+    """MuJoCo takes equal limits for none. That suits a follower, but URDF means that the joint can't move."""
+    limit = joint.find("limit")
+    if limit is not None and joint.get("type") in ("revolute", "prismatic") and joint.find("mimic") is None:
+        lower, upper = (float(limit.get(end, 0)) for end in ("lower", "upper"))
+        if lower > upper:
+            raise InputError(f"joint {joint.get('name')} has its lower limit above its upper one. Swap them.")
+        limit.attrib.update(lower=repr(lower), upper=repr(max(upper, lower + NO_TRAVEL / 2)))
 
 
 def _mend_inertia(inertial: ElementTree.Element) -> bool:

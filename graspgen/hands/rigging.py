@@ -1,0 +1,47 @@
+"""Writing couplings into a hand's spec, so that simulation keeps them too."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import mujoco
+
+from graspgen.errors import InputError
+from graspgen.hands.couplings import Mimic, Tendon
+from graspgen.hands.servos import Drive
+from graspgen.hands.skeleton import STIFF_SOLIMP, STIFF_SOLREF
+
+
+def add_equalities(spec: mujoco.MjSpec, mimics: Sequence[Mimic], locked: dict[str, float]) -> None:
+    ties = [(mimic.follower, mimic.driver, mimic.gain, mimic.offset) for mimic in mimics]
+    for follower, driver, gain, offset in [*ties, *((joint, "", 0.0, value) for joint, value in locked.items())]:
+        equality = spec.add_equality(
+            type=mujoco.mjtEq.mjEQ_JOINT, name1=follower, name2=driver, solref=STIFF_SOLREF, solimp=STIFF_SOLIMP
+        )
+        # MuJoCo's polynomial relates the joints' offsets from their reference angles.
+        constant = offset + (gain * spec.joint(driver).ref if driver else 0.0) - spec.joint(follower).ref
+        equality.data[:5] = constant, gain, 0, 0, 0
+
+
+def apply_tendons(
+    spec: mujoco.MjSpec, declared: list[Tendon], drives: list[Drive], wanted: Sequence[Tendon]
+) -> tuple[list[Tendon], list[Drive]]:
+    """Put a profile's limits on the model's tendons. A pair with no tendon gets one, driven unless its joints are."""
+    tendons = list(declared)
+    for pair in wanted:
+        routes = [tendon.joints for tendon in tendons]
+        if pair.joints[::-1] in routes:
+            raise InputError(f"list the tendon's joints from base to tip: {', '.join(pair.joints[::-1])}.")
+        if pair.joints in routes:
+            index = routes.index(pair.joints)
+            tendons[index] = replace(
+                tendons[index], order_tolerance_rad=pair.order_tolerance_rad, max_split_rad=pair.max_split_rad
+            )
+            continue
+        name = "_".join(pair.joints)
+        tendons.append(replace(pair, name=name))
+        added = spec.add_tendon(name=name)
+        for joint in pair.joints:
+            added.wrap_joint(joint, 1.0)
+        if not any(drive.target in pair.joints for drive in drives):
+            drives = [*drives, Drive(f"{name}_servo", name, on_tendon=True)]
+    return tendons, drives

@@ -1,0 +1,145 @@
+import pickle
+import shutil
+import sys
+
+import numpy as np
+import pytest
+import trimesh
+
+from graspgen.errors import InputError
+from graspgen.hands import load_hand
+from graspgen.hands.shapes import hull_vertices, mesh_vertices
+from tests.graspgen.hands.claws import JOINTS, mjcf, mjcf_palm, urdf
+
+TIP_MM = (10, 14, 18)
+
+
+def tip_extents_mm(hand):
+    mesh = hand.model.geom_dataid[hand.model.body("thumb_distal").geomadr[0]]
+    return np.sort(np.ptp(mesh_vertices(hand.model, mesh), axis=0)) * 1000
+
+
+@pytest.mark.parametrize(
+    ("address", "saved_as", "file_type"),
+    [
+        ("../meshes/tip.stl", "meshes/tip.stl", "stl"),
+        ("package://renamed_description/meshes/tip.STL", "meshes/tip.STL", "stl"),
+        ("package://claw/meshes/tip.stl", "Meshes/Tip.STL", "stl_ascii"),
+        ("file:///home/someone/claw/meshes/my%20tip.obj", "meshes/my tip.obj", "obj"),
+        ("..\\meshes\\tip.ply", "meshes/tip.ply", "ply"),
+        ("tip.glb", "urdf/tip.glb", "glb"),
+        ("package://claw/meshes/tip.dae", "meshes/tip.dae", "dae"),
+    ],
+)
+def test_collision_meshes_are_found_and_read(load, tmp_path, address, saved_as, file_type):
+    path = tmp_path / saved_as
+    path.parent.mkdir()
+    content = trimesh.creation.box(TIP_MM).export(file_type=file_type)
+    path.write_bytes(content.encode() if isinstance(content, str) else content)
+    hand = load(urdf(tip=f'<mesh filename="{address}" scale="0.001 -0.001 0.001"/>'), name="urdf/claw.URDF")
+    np.testing.assert_allclose(tip_extents_mm(hand), TIP_MM, atol=0.01)
+    shutil.rmtree(path.parent)
+    assert pickle.loads(pickle.dumps(hand)).spec().compile().ngeom == 7
+
+
+def test_meshes_with_one_name_in_two_folders_stay_apart(load, tmp_path):
+    for folder, scale in (("small", 0.0005), ("large", 0.001)):
+        (tmp_path / folder).mkdir()
+        trimesh.creation.box(np.multiply(TIP_MM, scale)).export(tmp_path / folder / "tip.stl")
+    model = load(urdf(tip='<mesh filename="large/tip.stl"/>').replace("large", "small", 1)).model
+    thumb, index = (model.geom_rbound[model.body(f"{name}_distal").geomadr[0]] for name in ("thumb", "index"))
+    assert index == pytest.approx(2 * thumb, rel=1e-3)
+
+
+def test_visual_shapes_stand_in_for_absent_collision_shapes(load):
+    text = urdf().replace('<visual><geometry><mesh filename="missing.dae"/></geometry></visual>', "")
+    assert load(text.replace("collision", "visual")).xml == load(text).xml
+
+
+@pytest.mark.parametrize("inertia", ["0", "-1e-6", "1"])
+def test_impossible_inertias_are_replaced(load, inertia):
+    hand = load(urdf(inertia=inertia))
+    np.testing.assert_allclose(hand.model.body_inertia[1:], 0.002 * 0.01**2)
+    assert "impossible inertias" in hand.describe()
+
+
+def test_equal_limits_fix_a_urdf_joint(load):
+    coordinates = load(urdf(pip=(0.3, 0.3))).coordinates
+    assert coordinates.joint_positions(np.zeros(3)) == pytest.approx([0, 0.3] * 3)
+
+
+def test_missing_visual_meshes_and_textures_do_not_matter(load):
+    assets = """<asset><mesh file="gone.stl"/><texture name="skin" type="2d" file="gone.png"/>
+        <material name="skin" texture="skin"/></asset>"""
+    visual = '<geom type="mesh" mesh="gone" material="skin" contype="0" conaffinity="0"/>'
+    assert load(mjcf(mjcf_palm(visual), assets)).xml == load(mjcf()).xml
+
+
+@pytest.mark.parametrize("name", ["hand.mjcf", "HAND.XML", "mes mains/main droite é.xml"])
+def test_a_file_may_have_any_name(load, tmp_path, name):
+    (tmp_path / name).parent.mkdir(exist_ok=True)
+    trimesh.creation.box(np.divide(TIP_MM, 1000)).export((tmp_path / name).with_name("tip.stl"))
+    text = mjcf(after='<asset><mesh file="tip.stl"/></asset>', tip='<geom type="mesh" mesh="tip"/>')
+    assert (
+        load(text, name=name).source_sha256 == load(text, name=str((tmp_path / name).with_name("a.xml"))).source_sha256
+    )
+
+
+def test_a_models_name_cannot_leave_the_output_folder(load):
+    assert load(mjcf().replace('"claw"', '"../my &quot;claw&quot;"')).name == "my_claw"
+
+
+def test_dense_meshes_are_thinned_within_a_tenth_of_a_millimetre():
+    points = trimesh.creation.cylinder(0.01, 0.03, sections=400).vertices
+    kept, directions = hull_vertices(points), trimesh.creation.icosphere(4).vertices
+    assert len(kept) <= 100
+    assert ((directions @ points.T).max(axis=1) - (directions @ kept.T).max(axis=1)).max() < 1.5e-4
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "not valid XML"),
+        ("<sdf/>", "starts with <sdf>"),
+        ('<robot><xacro:include filename="a"/></robot>', "xacro template"),
+        ("<mujoco><worldbody><body><joint/><geom size='1'/></body></worldbody></mujoco>", "at least 2 jointed fingers"),
+        ("<mujoco><nonsense/></mujoco>", "MuJoCo can't compile it: .*nonsense"),
+        (urdf(tip='<mesh filename="package://claw/gone.stl"/>'), "collision mesh 'package://claw/gone.stl' is not in"),
+        (urdf(tip='<mesh filename="hand.xml"/>'), "can't be read"),
+        (urdf(tip='<sphere radius="8"/>'), "meshes in millimetres"),
+        (urdf(pip=(1, 0)), "thumb_pip has its lower limit above"),
+        (mjcf(tip='<body><joint type="ball"/><geom size="0.005"/></body>'), "ball or free joint"),
+    ],
+    ids=lambda value: value if len(value) < 40 else "",
+)
+def test_bad_files_are_explained(load, text, message):
+    with pytest.raises(InputError, match=rf"hand\.xml: .*{message}"):
+        load(text)
+
+
+def test_unknown_hands_list_the_choices(tmp_path):
+    with pytest.raises(InputError, match="leap, shadow, menagerie:NAME"):
+        load_hand("laep")
+    (tmp_path / "right.urdf").touch()
+    with pytest.raises(InputError, match=r"is a folder.*right\.urdf"):
+        load_hand(tmp_path)
+
+
+def test_menagerie_gives_the_right_hand_unless_told_otherwise(tmp_path, monkeypatch):
+    pytest.importorskip("mujoco_menagerie")
+    monkeypatch.setenv("MENAGERIE_ROOT", str(tmp_path))
+    (tmp_path / "leap_hand").mkdir()
+    (tmp_path / "leap_hand/right_hand.xml").write_text(mjcf())
+    (tmp_path / "leap_hand/left_hand.xml").write_text(mjcf().replace("thumb", "left_thumb"))
+    assert load_hand("menagerie:leap_hand").joint_names == JOINTS
+    assert load_hand("menagerie:leap_hand/left_hand").joint_names[0] == "left_thumb_mcp"
+    with pytest.raises(InputError, match="wonik_allegro"):
+        load_hand("menagerie:allegro")
+    with pytest.raises(InputError, match="available: left_hand"):
+        load_hand("menagerie:leap_hand/third_hand")
+
+
+def test_menagerie_names_its_extra(monkeypatch):
+    monkeypatch.setitem(sys.modules, "mujoco_menagerie", None)
+    with pytest.raises(InputError, match="'menagerie' extra"):
+        load_hand("menagerie:leap_hand")
