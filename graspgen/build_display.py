@@ -21,11 +21,18 @@ LOG_EVERY_S = 10.0
 
 
 def plain_console(stderr: bool = False) -> Console:
-    """Prints names and paths as they are, and into a pipe without wrapping them."""
-    console = Console(stderr=stderr, markup=False, highlight=False, emoji=False)
-    if not console.is_terminal:
-        console.width = 500
-    return console
+    """Prints names and paths as they are."""
+    return Console(stderr=stderr, markup=False, highlight=False, emoji=False)
+
+
+def print_table(table: Table) -> None:
+    """Fitted to a terminal. For a pipe or a log, no line is wrapped or padded."""
+    console = plain_console()
+    if console.is_terminal:
+        console.print(table)
+        return
+    for line in console.render_lines(table, console.options.update_width(10_000), pad=False):
+        print("".join(segment.text for segment in line).rstrip())
 
 
 class TerminalProgress(Progress):
@@ -40,7 +47,8 @@ class TerminalProgress(Progress):
         with self._lock:
             if name != self._stage:
                 self._bars.remove_task(self._task)
-                self._task, self._logged_at = self._bars.add_task(f"{self._label}: {name}", total=None, rows=""), 0.0
+                self._task = self._bars.add_task(f"{self._label}: {name}", total=None, rows="")
+                self._logged_at = -math.inf
             self._stage, self._total, self._done = name, total or 0, done
             self._show()
 

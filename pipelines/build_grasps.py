@@ -39,7 +39,7 @@ def main(command: Command) -> int:
 
     if not command.meshes:
         raise InputError(f"Give a mesh file, a folder of them, or a built-in object: {', '.join(BUILT_IN_OBJECTS)}.")
-    log, output = show.plain_console(stderr=True), show.plain_console()
+    log = show.plain_console(stderr=True)
     meshes, hand = find_meshes(command.meshes), load_hand(command.hand, command.profile)
     log.print(hand.describe(), soft_wrap=True)
     out = command.out.expanduser()
@@ -50,7 +50,7 @@ def main(command: Command) -> int:
         if command.json:
             print(json.dumps({"objects": [asdict(found) for found in surveys], "free_bytes": free_bytes}, indent=2))
         else:
-            output.print(show.survey_table(surveys, free_bytes))
+            show.print_table(show.survey_table(surveys, free_bytes))
         return BAD_INPUT if any(found.problem for found in surveys) else 0
 
     display = show.Display(log, [name for name, _ in meshes])
@@ -63,9 +63,9 @@ def main(command: Command) -> int:
     if command.json:
         print(summary)
     elif len(results) == 1 and results[0].grasps:
-        output.print(show.set_table(results[0].grasps))
+        show.print_table(show.set_table(results[0].grasps))
     else:
-        output.print(show.catalogue_table(results))
+        show.print_table(show.catalogue_table(results))
     return BAD_INPUT if any(result.error for result in results) else 0
 
 
