@@ -182,7 +182,7 @@ def _add_up_tallies(shards: list[Shard], store: ShardStore) -> dict[str, Any]:
     return {
         "kept": {"seeds": seeds, "expansion": sum(shard.rows for shard in shards) - seeds},
         "rejections": dict(rejections),
-        "cpu_seconds": {stage: round(spent, 2) for stage, spent in seconds.items()},
+        "shard_seconds": {stage: round(spent, 2) for stage, spent in seconds.items()},
     }
 
 

@@ -13,6 +13,7 @@ from graspgen.errors import InputError
 from graspgen.grasp_set import GraspSet
 from graspgen.hands import Hand, load_hand
 from graspgen.options import BuildOptions
+from graspgen.plan import require_device
 from graspgen.progress import Progress
 from graspgen.workers import Workers
 from meshes import find_meshes
@@ -89,7 +90,10 @@ def build_each(
 
 
 def _open_workers(options: BuildOptions) -> Workers:
-    return Workers(options.workers) if options.cluster is None else ClusterWorkers(options.cluster, options.workers)
+    if options.cluster is not None:
+        return ClusterWorkers(options.cluster, options.workers)
+    require_device(options.device)
+    return Workers(options.workers)
 
 
 class DiskFullError(InputError):

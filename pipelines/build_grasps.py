@@ -31,15 +31,16 @@ def main(command: Command) -> int:
     # Every core already runs a shard. This must come before NumPy is imported.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     os.environ.setdefault("VECLIB_MAXIMUM_THREADS", "1")
-    from graspgen import build_display as show
+    from graspgen.build_tables import catalogue_table, set_table, survey_table
     from graspgen.catalogue import build_each
     from graspgen.hands import load_hand
     from graspgen.survey import survey
+    from graspgen.terminal import Display, plain_console, print_table
     from meshes import BUILT_IN_OBJECTS, find_meshes
 
     if not command.meshes:
         raise InputError(f"Give a mesh file, a folder of them, or a built-in object: {', '.join(BUILT_IN_OBJECTS)}.")
-    log = show.plain_console(stderr=True)
+    log = plain_console(stderr=True)
     meshes, hand = find_meshes(command.meshes), load_hand(command.hand, command.profile)
     log.print(hand.describe(), soft_wrap=True)
     out = command.out.expanduser()
@@ -50,10 +51,10 @@ def main(command: Command) -> int:
         if command.json:
             print(json.dumps({"objects": [asdict(found) for found in surveys], "free_bytes": free_bytes}, indent=2))
         else:
-            show.print_table(show.survey_table(surveys, free_bytes))
+            print_table(survey_table(surveys, free_bytes))
         return BAD_INPUT if any(found.problem for found in surveys) else 0
 
-    display = show.Display(log, [name for name, _ in meshes])
+    display = Display(log, [name for name, _ in meshes])
     with display.bars:
         results = build_each(meshes, hand, command, display.watch)
     summary = json.dumps({"objects": [result.summary() for result in results]}, indent=2)
@@ -63,9 +64,9 @@ def main(command: Command) -> int:
     if command.json:
         print(summary)
     elif len(results) == 1 and results[0].grasps:
-        show.print_table(show.set_table(results[0].grasps))
+        print_table(set_table(results[0].grasps))
     else:
-        show.print_table(show.catalogue_table(results))
+        print_table(catalogue_table(results))
     return BAD_INPUT if any(result.error for result in results) else 0
 
 
