@@ -17,7 +17,7 @@ from graspgen.hands.anatomy import solid_geoms
 from graspgen.hands.shapes import mesh_vertices
 
 MAX_PAD_ERROR_M = 0.0003
-MAX_UNCOVERED_M = 0.0011
+MAX_UNCOVERED_M = 0.001
 FILTER_M, REPLAY_M = 0.001, 0.003
 POSES = 20_000
 KEPT_FIGURES = (
@@ -51,7 +51,7 @@ def geom_hull(model: mujoco.MjModel, geom: int) -> ConvexHull:
 def hulls(model: mujoco.MjModel, body: str, only_meshes: bool = False) -> list[ConvexHull]:
     chosen = solid_geoms(model) & (model.geom_bodyid == model.body(body).id)
     chosen &= (model.geom_type == mujoco.mjtGeom.mjGEOM_MESH) | (not only_meshes)
-    return [geom_hull(model, geom) for geom in np.flatnonzero(chosen)]
+    return [geom_hull(model, geom) for geom in np.flatnonzero(chosen).tolist()]
 
 
 def support_error_m(ours: ConvexHull, theirs: ConvexHull) -> float:

@@ -82,7 +82,9 @@ def find_coordinates(
 ) -> Coordinates:
     """Coordinates that satisfy the couplings, every joint's limits and the actuators' control ranges."""
     names = [model.joint(joint).name for joint in range(model.njnt)]
-    leader, gain, offset = linkage(model, [c for c in couplings if isinstance(c, Mimic)], moment.any(axis=0))
+    leader, gain, offset = linkage(
+        model, [c for c in couplings if isinstance(c, Mimic)], np.count_nonzero(moment, axis=0) > 0
+    )
     basis = np.zeros((model.njnt, model.njnt))
     basis[np.arange(model.njnt), leader] = gain
     for name, value in fixed.items():
@@ -96,7 +98,7 @@ def find_coordinates(
 
     limits = [(row, *span) for row, span in zip(np.eye(model.njnt), joint_ranges(model), strict=True)]
     limits += [(moment[i], *model.actuator_ctrlrange[i]) for i in np.flatnonzero(model.actuator_ctrllimited)]
-    limits += [(tendon_row(model, i), *model.tendon_range[i]) for i in np.flatnonzero(model.tendon_limited)]
+    limits += [(tendon_row(model, i), *model.tendon_range[i]) for i in range(model.ntendon) if model.tendon_limited[i]]
     limits += [_pair_limits(model, tendon) for tendon in couplings if isinstance(tendon, Tendon)]
     rows = np.array([sign * row for row, _, _ in limits for sign in (-1, 1)])
     bounds = np.array([bound for _, low, high in limits for bound in (-low, high)]) - rows @ offset

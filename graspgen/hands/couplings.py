@@ -80,7 +80,7 @@ def read_equalities(model: mujoco.MjModel, joints: list[int]) -> tuple[list[Mimi
     """The linkages among `joints`, and the joints that an equality holds still, with their values."""
     mimics, locked = [], {}
     rest = model.qpos0[model.jnt_qposadr]
-    for index in np.flatnonzero(model.eq_active0):
+    for index in np.flatnonzero(model.eq_active0).tolist():
         label = f"equality {model.equality(index).name or index}"
         rows = _equality_rows(model, index, joints, label)
         if rows is None:

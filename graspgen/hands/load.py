@@ -12,13 +12,13 @@ import numpy as np
 from graspgen.errors import InputError
 from graspgen.hands.anatomy import Finger, find_fingers, find_palm, find_root, hand_bodies, other_hands, wrist_joints
 from graspgen.hands.coordinates import NO_TRAVEL, Coordinates, find_coordinates, joint_ranges, linkage
-from graspgen.hands.couplings import Mimic, read_equalities, read_tendons
+from graspgen.hands.couplings import Coupling, Mimic, Tendon, read_equalities, read_tendons
 from graspgen.hands.hand import Hand
 from graspgen.hands.overlaps import NEARLY_ALWAYS, adjacent_pairs, overlap_shares
 from graspgen.hands.pads import find_pads, finger_length
-from graspgen.hands.profile import Profile, read_profile, with_bundled
+from graspgen.hands.profile import Profile, bundled_profile, read_profile
 from graspgen.hands.reading import compile_file
-from graspgen.hands.rigging import add_equalities, apply_tendons
+from graspgen.hands.rigging import add_equalities, add_tendons
 from graspgen.hands.servos import Drive, add_servos, complete_drives, read_drives, read_servos
 from graspgen.hands.skeleton import copy_skeleton
 from graspgen.hands.sources import locate
@@ -46,25 +46,22 @@ def _derive(name: str, source: mujoco.MjModel, profile: Profile, notes: list[str
     spec = copy_skeleton(source, hand_bodies(source, root), name)
     skeleton = spec.compile()
     joint_names = _names(skeleton, "joint")
-    profile = with_bundled(profile, joint_names, read_tendons(skeleton))
-    for coupling in (*profile.mimics, *profile.tendons):
-        for joint in coupling.joints:
-            _id(skeleton, "joint", joint)
-
-    mimics, locked = read_equalities(source, [source.joint(joint).id for joint in joint_names])
-    mimics = list({frozenset(mimic.joints): mimic for mimic in (*mimics, *profile.mimics)}.values())
-    add_equalities(spec, mimics, locked)
+    bundled = bundled_profile(joint_names)
+    profile = replace(profile, max_force=profile.max_force or bundled.max_force)
+    tendons, mimics, locked = _couple(spec, skeleton, source, profile, bundled)
     fingers, palm, pad_normals, reach_m = _anatomy(skeleton, mimics, profile)
     wrist = wrist_joints(skeleton, palm)
 
     drives = [] if profile.replace_actuators else read_drives(source, spec)
-    tendons, drives = apply_tendons(spec, read_tendons(skeleton), drives, profile.tendons)
     model = spec.compile()
-    drives = _with_strengths(complete_drives(source, model, drives, mimics), profile, [joint_names[j] for j in wrist])
+    pulled = [tendon for tendon in tendons if tendon.joints in [pair.joints for pair in profile.tendons]]
+    drives = complete_drives(source, model, drives, pulled, mimics)
+    drives = _with_strengths(drives, profile, [joint_names[joint] for joint in wrist])
     max_force, servo_notes = add_servos(spec, model, drives, mimics, wrist, reach_m)
 
     model = _as_saved(spec)[1]
-    servos, couplings = read_servos(model, max_force), (*tendons, *mimics)
+    servos = read_servos(model, max_force)
+    couplings: tuple[Coupling, ...] = (*tendons, *mimics)
     coordinates = find_coordinates(model, couplings, _fixed_joints(model, wrist, profile) | locked, servos.moment)
     overlap_notes = _exempt_overlaps(spec, model, coordinates, profile)
     xml, model = _as_saved(spec)
@@ -95,6 +92,20 @@ def _derive(name: str, source: mujoco.MjModel, profile: Profile, notes: list[str
         workspace_m=profile.workspace_m,
         notes=(*notes, *servo_notes, *overlap_notes),
     )
+
+
+def _couple(
+    spec: mujoco.MjSpec, skeleton: mujoco.MjModel, source: mujoco.MjModel, profile: Profile, bundled: Profile
+) -> tuple[list[Tendon], list[Mimic], dict[str, float]]:
+    """Write the source's and the profiles' couplings into `spec`. Returns them, and the joints that are locked."""
+    for joints in [mimic.joints for mimic in profile.mimics] + [pair.joints for pair in profile.tendons]:
+        for joint in joints:
+            _id(skeleton, "joint", joint)
+    stated, locked = read_equalities(source, [source.joint(joint).id for joint in _names(skeleton, "joint")])
+    mimics = {frozenset(mimic.joints): mimic for mimic in (*stated, *profile.mimics)}
+    add_equalities(spec, list(mimics.values()), locked)
+    pairs = [*(pair for pair in bundled.tendons if frozenset(pair.joints) not in mimics), *profile.tendons]
+    return add_tendons(spec, read_tendons(skeleton), pairs), list(mimics.values()), locked
 
 
 def _anatomy(

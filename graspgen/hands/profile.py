@@ -52,17 +52,18 @@ def read_profile(path: Path) -> Profile:
     return Profile(**values)
 
 
-def with_bundled(profile: Profile, joint_names: Sequence[str], tendons: Sequence[Tendon]) -> Profile:
-    """`profile` on top of the bundled one whose joints the hand has. That one only annotates the model's tendons."""
+def bundled_profile(joint_names: Sequence[str]) -> Profile:
+    """The bundled profile whose joints the hand has, in the hand's own spelling; or else an empty one."""
     for bundled in map(read_profile, sorted(_BUNDLED.glob("*.toml"))):
-        match = match_joints(joint_names, bundled.joints)
+        try:
+            match = match_joints(joint_names, bundled.joints)
+        except InputError:
+            continue
         if not match.missing:
             own = {name: joint_names[column] for name, column in match.columns.items()}
-            limits = [replace(tendon, joints=tuple(own[name] for name in tendon.joints)) for tendon in bundled.tendons]
-            declared = [limit for limit in limits if limit.joints in [tendon.joints for tendon in tendons]]
-            max_force = bundled.max_force if profile.max_force is None else profile.max_force
-            return replace(profile, max_force=max_force, tendons=(*declared, *profile.tendons))
-    return profile
+            tendons = [replace(pair, joints=tuple(own[name] for name in pair.joints)) for pair in bundled.tendons]
+            return replace(bundled, joints=tuple(own.values()), tendons=tuple(tendons))
+    return Profile()
 
 
 def _checked(value: Any, valid: bool) -> Any:

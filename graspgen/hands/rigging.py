@@ -7,7 +7,6 @@ import mujoco
 
 from graspgen.errors import InputError
 from graspgen.hands.couplings import Mimic, Tendon
-from graspgen.hands.servos import Drive
 from graspgen.hands.skeleton import STIFF_SOLIMP, STIFF_SOLREF
 
 
@@ -22,12 +21,10 @@ def add_equalities(spec: mujoco.MjSpec, mimics: Sequence[Mimic], locked: dict[st
         equality.data[:5] = constant, gain, 0, 0, 0
 
 
-def apply_tendons(
-    spec: mujoco.MjSpec, declared: list[Tendon], drives: list[Drive], wanted: Sequence[Tendon]
-) -> tuple[list[Tendon], list[Drive]]:
-    """Put a profile's limits on the model's tendons. A pair with no tendon gets one, driven unless its joints are."""
+def add_tendons(spec: mujoco.MjSpec, declared: Sequence[Tendon], pairs: Sequence[Tendon]) -> list[Tendon]:
+    """The model's tendons with the limits of a profile's `pairs`, and a new tendon for each pair that has none."""
     tendons = list(declared)
-    for pair in wanted:
+    for pair in pairs:
         routes = [tendon.joints for tendon in tendons]
         if pair.joints[::-1] in routes:
             raise InputError(f"list the tendon's joints from base to tip: {', '.join(pair.joints[::-1])}.")
@@ -36,12 +33,9 @@ def apply_tendons(
             tendons[index] = replace(
                 tendons[index], order_tolerance_rad=pair.order_tolerance_rad, max_split_rad=pair.max_split_rad
             )
-            continue
-        name = "_".join(pair.joints)
-        tendons.append(replace(pair, name=name))
-        added = spec.add_tendon(name=name)
-        for joint in pair.joints:
-            added.wrap_joint(joint, 1.0)
-        if not any(drive.target in pair.joints for drive in drives):
-            drives = [*drives, Drive(f"{name}_servo", name, on_tendon=True)]
-    return tendons, drives
+        else:
+            tendons.append(replace(pair, name="_".join(pair.joints)))
+            added = spec.add_tendon(name=tendons[-1].name)
+            for joint in pair.joints:
+                added.wrap_joint(joint, 1.0)
+    return tendons

@@ -8,7 +8,7 @@ import numpy as np
 
 from graspgen.errors import InputError
 from graspgen.hands.coordinates import joint_ranges, linkage
-from graspgen.hands.couplings import Mimic, tendon_row
+from graspgen.hands.couplings import Mimic, Tendon, tendon_row
 
 # Strengths are forces at the end of a straight finger, so that they scale with the hand.
 DEFAULT_TIP_FORCE_N = 6.0
@@ -90,10 +90,20 @@ def _read_drive(source: mujoco.MjModel, index: int, target: str, on_tendon: bool
 
 
 def complete_drives(
-    source: mujoco.MjModel, model: mujoco.MjModel, drives: Sequence[Drive], mimics: Sequence[Mimic]
+    source: mujoco.MjModel,
+    model: mujoco.MjModel,
+    drives: Sequence[Drive],
+    pulled: Sequence[Tendon],
+    mimics: Sequence[Mimic],
 ) -> list[Drive]:
-    """`drives` and one more for each joint that nothing moves, within the source's effort limits on the joints."""
-    driven = np.any([np.zeros(model.njnt), *(_moment(model, drive) for drive in drives)], axis=0)
+    """`drives`, and one more for each `pulled` tendon and each joint that nothing moves, within the effort limits."""
+
+    def moved(by: Sequence[Drive]) -> np.ndarray:
+        return np.count_nonzero([np.zeros(model.njnt), *(_moment(model, drive) for drive in by)], axis=0) > 0
+
+    on_tendons = [Drive(f"{tendon.name}_servo", tendon.name, on_tendon=True) for tendon in pulled]
+    drives = [*drives, *(drive for drive in on_tendons if not (moved([drive]) & moved(drives)).any())]
+    driven = moved(drives)
     idle = [model.joint(joint).name for joint in np.unique(linkage(model, mimics, driven)[0]) if not driven[joint]]
     return [_within_effort(source, drive) for drive in (*drives, *(Drive(f"{joint}_servo", joint) for joint in idle))]
 
@@ -137,13 +147,13 @@ def add_servos(
             stiffness = max(strength, default) * abs(row[main]) / full_force_error[main]
             kp = stiffness / row[main] ** 2
             drive = replace(drive, force_range=(-strength, strength) if believed else None)
-            for joint in np.flatnonzero(np.isin(leader, leader[row != 0])):
+            for joint in np.flatnonzero(np.isin(leader, leader[row != 0])).tolist():
                 critical = 2 * np.sqrt(stiffness * model.dof_M0[joint])
                 joints[joint].damping[0] = max(joints[joint].damping[0], _DAMPING_S * stiffness, critical)
                 joints[joint].armature = max(joints[joint].armature, _ARMATURE_S2 * stiffness)
         else:
             kp, strength = drive.kp, min(strength, stated or np.inf)
-            for joint in np.flatnonzero(row):
+            for joint in np.flatnonzero(row).tolist():
                 missing = _missing_inertia(model, joint, kp * row[joint] ** 2, drive.kv * row[joint] ** 2)
                 joints[joint].armature += missing
                 steadied += missing > 0

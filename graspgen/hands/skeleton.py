@@ -21,7 +21,8 @@ def copy_skeleton(source: mujoco.MjModel, bodies: Sequence[int], name: str) -> m
     spec = mujoco.MjSpec()
     spec.modelname, spec.compiler.degree = name, False
     spec.option.integrator = mujoco.mjtIntegrator.mjINT_IMPLICITFAST
-    root, copies, solid = bodies[0], {}, solid_geoms(source)
+    root, solid = bodies[0], solid_geoms(source)
+    copies: dict[int, mujoco.MjsBody] = {}
     for body in bodies:
         if body == root:
             copy = spec.worldbody.add_body(name=source.body(root).name if root else "hand_root")
@@ -29,12 +30,12 @@ def copy_skeleton(source: mujoco.MjModel, bodies: Sequence[int], name: str) -> m
             copy = copies[source.body_parentid[body]].add_body(
                 name=source.body(body).name, pos=source.body_pos[body], quat=source.body_quat[body]
             )
-            for joint in np.flatnonzero(source.jnt_bodyid == body):
+            for joint in np.flatnonzero(source.jnt_bodyid == body).tolist():
                 _copy_joint(source, joint, copy)
         copy.explicitinertial = True
         copy.mass, copy.inertia = source.body_mass[body], source.body_inertia[body]
         copy.ipos, copy.iquat = source.body_ipos[body], source.body_iquat[body]
-        for geom in np.flatnonzero(solid & (source.geom_bodyid == body)):
+        for geom in np.flatnonzero(solid & (source.geom_bodyid == body)).tolist():
             _copy_geom(source, geom, spec, copy)
         copies[body] = copy
     for tendon in range(source.ntendon):

@@ -148,7 +148,7 @@
             <body name="th_ds" pos="0 0.0466 0.0002" quat="0 0 0 1">
               <inertial mass="0.049" pos="0.00096 -0.0242 -0.01442" quat="0.3529 0.3113 -0.6328 0.6149" diaginertia="2.086e-5 2.04e-5 4.713e-6"/>
               <joint name="th_ipl" range="-1.34 1.88"/>
-              <geom type="box" pos="0 -0.01075 -0.0141" size="0.01 0.02025 0.014"/>
+              <geom type="box" pos="0 -0.01075 -0.014" size="0.01 0.02025 0.0142"/>
               <geom type="box" pos="0.0145 -0.0175 -0.0115" size="0.0045 0.012 0.009"/>
               <geom name="th_tip" class="pad" mesh="thumb_pad"/>
             </body>

@@ -80,3 +80,14 @@ print(load_hand("leap").source_sha256, load_hand("shadow").source_sha256, {"scip
 """
     printed = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
     assert printed.split() == [load_hand("leap").source_sha256, load_hand("shadow").source_sha256, "set()"]
+
+
+def test_any_model_with_shadows_joints_gets_its_rules(load):
+    spec = load_hand("shadow").spec()
+    for element in (*spec.actuators, *spec.tendons):
+        spec.delete(element)
+    spec.compile()
+    hand = load(spec.to_xml().replace("rh_", "left_hand/"))
+    assert [tendon.joints for tendon in hand.couplings][:1] == [("left_hand/FFJ2", "left_hand/FFJ1")]
+    assert {tendon.max_split_rad for tendon in hand.couplings} == {1.2}
+    assert (len(hand.couplings), hand.model.nu) == (4, 24)

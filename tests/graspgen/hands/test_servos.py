@@ -76,7 +76,8 @@ def test_other_actuators_become_position_servos_under_their_own_names(load):
     actuators = """<actuator>
         <motor name="motor" joint="thumb_mcp" gear="0.4" ctrlrange="-1 1"/>
         <velocity name="brake" joint="thumb_pip"/><position name="servo" joint="thumb_pip" kp="1.5" kv="0.05"/>
-        <general name="bytes" joint="index_mcp" ctrlrange="0 255" gainprm="0.01" biastype="affine" biasprm="0 -2.55 -0.1"/>
+        <general name="bytes" joint="index_mcp" ctrlrange="0 255" gainprm="0.01"
+            biastype="affine" biasprm="0 -2.55 -0.1"/>
         <adhesion body="palm" ctrlrange="0 1"/></actuator>"""
     hand = load(mjcf(after=actuators))
     assert hand.actuator_names[:3] == ("motor", "servo", "bytes")
