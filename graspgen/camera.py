@@ -109,8 +109,9 @@ class Camera:
         shape = (self.height, self.width)
         hits = Hits(np.full(shape, np.inf), np.full(shape, -1, np.int32), np.zeros((*shape, 3)))
         covered = np.flatnonzero(self._covered(model, data))
-        for image, values in zip(hits, self.cast(model, data, pixel_centres(*shape)[covered]), strict=True):
-            image.reshape(-1, *values.shape[1:])[covered] = values
+        found = self.cast(model, data, pixel_centres(*shape)[covered])
+        hits.depth_m.ravel()[covered], hits.geom.ravel()[covered] = found.depth_m, found.geom
+        hits.normal.reshape(-1, 3)[covered] = found.normal
         return hits
 
     def depth(self, model: mujoco.MjModel, data: mujoco.MjData) -> NDArray[np.float32]:

@@ -11,13 +11,13 @@ from PIL import Image, ImageDraw
 from graspgen.camera import Camera, geom_corners
 from graspgen.shading import Look, picture
 
-HAND_RGB = (0.86, 0.88, 0.93)
+HAND_RGB = (0.80, 0.83, 0.89)
 TOUCHING_RGB = (0.27, 0.55, 0.90)
-OBJECT_RGB = (1.00, 0.68, 0.22)
+OBJECT_RGB = (1.00, 0.67, 0.16)
 TILE_RGB = (0.957, 0.965, 0.976)
 
 _AZIMUTHS = 10
-_ELEVATIONS_RAD = (0.3, 0.75)
+_ELEVATIONS_RAD = (0.15, 0.5)
 _TRIAL_SIDE_PX = 28
 
 
@@ -63,10 +63,11 @@ class Studio:
     def best_view(
         self, data: mujoco.MjData, touching: ArrayLike, width: int, height: int, fill: float = 0.95
     ) -> Camera:
-        """The trial view that shows most of the object and some of every link that touches it."""
+        """The trial view that shows most of the object, some of each link that touches it, and little behind them."""
         model, links = self.model, _moving_links(self.model, touching)
         geom_links = model.body_weldid[model.geom_bodyid]
-        grasp_m = geom_corners(model, data, self.object_geoms | np.isin(geom_links, links))
+        grasp_geoms = self.object_geoms | np.isin(geom_links, links)
+        grasp_m = geom_corners(model, data, grasp_geoms)
 
         def score(side: np.ndarray) -> float:
             camera = Camera.framing(grasp_m, side, _TRIAL_SIDE_PX, _TRIAL_SIDE_PX, up=self.up, fill=1.0)
@@ -74,7 +75,8 @@ class Studio:
             met = seen.geom >= 0
             areas = np.bincount(seen.geom[met], (seen.depth_m[met] / camera.focal_px) ** 2, model.ngeom)
             link_areas = np.bincount(geom_links, areas, model.nbody)[links]
-            return np.log(areas[self.object_geoms].sum() + 1e-5) + 0.15 * np.log(link_areas + 5e-5).sum()
+            object_area, clutter = areas[self.object_geoms].sum(), np.mean(met & ~grasp_geoms[seen.geom])
+            return np.log(object_area + 1e-5) + 0.15 * np.log(link_areas + 5e-5).sum() - 2 * clutter
 
         subject_m = geom_corners(model, data, self.subject_geoms)
         return Camera.framing(subject_m, max(self.sides, key=score), width, height, up=self.up, fill=fill)
@@ -91,7 +93,8 @@ def preview_sheet(
     """Four to a row. Each grasp is a state of the scene and the bodies that touch."""
     studio = Studio(model, palm, np.mean([qpos[-7:-4] for qpos, _ in grasps], axis=0))
     look = Look(TILE_RGB, shadows=True)
-    return tile_sheet(list(threads.map(lambda grasp: studio.portrait(*grasp, 300, look), grasps)), min(len(grasps), 4))
+    tiles = [threads.submit(studio.portrait, qpos, touching, 300, look) for qpos, touching in grasps]
+    return tile_sheet([tile.result() for tile in tiles], min(len(tiles), 4))
 
 
 def tile_sheet(tiles: list[Image.Image], columns: int, gap_px: int = 8) -> Image.Image:

@@ -14,6 +14,7 @@ from graspgen.manifest import Manifest
 from graspgen.object_files import OBJECT_MJCF, OBJECT_URDF, write_object_files
 from graspgen.plots import Funnel, coverage_picture, funnel_picture
 from graspgen.preview import preview_sheet
+from graspgen.rejections import REASONS
 from graspgen.row_tables import Columns, scene_qpos
 from graspgen.scene import Scene
 
@@ -43,9 +44,12 @@ COLUMNS = {
 }
 
 LOADING = """
+from pathlib import Path
+
 from datasets import load_dataset
 
-grasps = load_dataset(".").with_format("numpy")  # the set's folder
+folder = Path.cwd()  # the set's folder
+grasps = load_dataset(str(folder)).with_format("numpy")
 print(grasps["train"][0]["joint_pos"])
 """
 RECIPE = """
@@ -54,7 +58,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow.parquet as pq
 
-folder = Path(".")  # the set's folder
+folder = Path.cwd()  # the set's folder
 columns = ["joint_pos", "object_pos", "object_quat_wxyz", "ctrl"]
 table = pq.read_table(sorted(folder.glob("train-*.parquet")), columns=columns)
 rows = {name: table[name].combine_chunks().flatten().to_numpy().reshape(len(table), -1) for name in columns}
@@ -175,8 +179,8 @@ def _usage() -> str:
 
 def _rejections(manifest: Manifest) -> str:
     stages = manifest["rejections"]
-    reasons = dict.fromkeys(reason for counts in stages.values() for reason in counts)
-    rows = [(text(reason), *(int(counts.get(reason, 0)) for counts in stages.values())) for reason in reasons]
+    reasons = [reason for reason in REASONS if any(reason in counts for counts in stages.values())]
+    rows = [(code(reason), *(int(counts.get(reason, 0)) for counts in stages.values())) for reason in reasons]
     rows.append(("**kept**", *(int(manifest["kept"][stage]) for stage in stages)))
     return blocks(
         "## Rejections",
@@ -187,8 +191,9 @@ def _rejections(manifest: Manifest) -> str:
 
 
 def _funnel(rejected: Mapping[str, int], kept: int) -> Funnel:
-    reached = list(itertools.accumulate(reversed(rejected.values()), initial=kept))[::-1]
-    return list(zip([*rejected, "kept"], reached, strict=True))
+    tests = sorted(rejected, key=REASONS.index)
+    reached = list(itertools.accumulate((rejected[test] for test in reversed(tests)), initial=kept))[::-1]
+    return list(zip([*tests, "kept"], reached, strict=True))
 
 
 def _write_plots(folder: Path, scene: Scene, manifest: Manifest, sample: Columns) -> None:

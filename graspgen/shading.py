@@ -11,9 +11,9 @@ from scipy.ndimage import uniform_filter
 from graspgen.camera import Camera, Hits, pixel_centres
 
 # Lights move with the camera: directions in its frame.
-_KEY_LIGHT = np.array([-0.45, 0.65, 0.61])
-_FILL_LIGHT = np.array([0.80, -0.10, 0.59])
-_HIGHLIGHT = np.array([-0.25, 0.36, 0.90])
+_KEY_LIGHT = np.array([-0.50, 0.45, 0.74])
+_FILL_LIGHT = np.array([0.85, -0.20, 0.49])
+_HIGHLIGHT = np.array([-0.27, 0.24, 0.93])
 _LIGHT_DISTANCE_M = 10.0
 _EDGE_OFFSETS_PX = np.array([[-0.125, -0.375], [0.375, -0.125], [0.125, 0.375], [-0.375, 0.125]])
 
@@ -75,9 +75,9 @@ def model_colours(model: mujoco.MjModel) -> NDArray[np.float32]:
 def _light(colours: NDArray[np.float32], normals: NDArray[np.float64], lit: np.ndarray) -> NDArray[np.float32]:
     """Shade colours (N, 3) by normals (N, 3) in the camera frame; `lit` is where the key light arrives."""
     key, fill, highlight = np.maximum(np.array([_KEY_LIGHT, _FILL_LIGHT, _HIGHLIGHT]) @ normals.T, 0).astype(np.float32)
-    sky = 0.33 + 0.14 * normals[:, 1] + 0.12 * normals[:, 2]
-    brightness = np.sqrt(sky + 0.56 * key * lit + 0.16 * fill, dtype=np.float32)  # roughly sRGB's gamma
-    gloss = (0.14 * highlight**24 * lit).astype(np.float32)
+    sky = 0.37 + 0.15 * normals[:, 1] + 0.10 * normals[:, 2]
+    brightness = np.sqrt(sky + 0.60 * key * lit + 0.18 * fill, dtype=np.float32)  # roughly sRGB's gamma
+    gloss = (0.10 * highlight**24 * lit).astype(np.float32)
     return np.minimum(colours * brightness[:, None] + gloss[:, None], 1)
 
 
@@ -99,7 +99,7 @@ def _unshadowed(model: mujoco.MjModel, data: mujoco.MjData, light: Camera, point
     return light.cast(model, data, pixels).depth_m > depth_m * (1 - 1e-6)
 
 
-def _openness(seen: Hits, camera: Camera) -> NDArray[np.float32]:
+def _openness(seen: Hits, camera: Camera) -> np.ndarray:
     """Ambient occlusion from the depth picture: darker where nearer surfaces crowd round a pixel."""
     met = seen.geom >= 0
     if not met.any():

@@ -6,8 +6,9 @@ import math
 import threading
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 
 PUSHES = ("+x", "+y", "+z", "−x", "−y", "−z")
 ALL_PUSHES = "all six"
+_STEP_KEYS: dict[str, Literal["P", "R", "N"]] = {"Previous": "P", "Random": "R", "Next": "N"}
 _STEPS_A_FRAME = 10
 
 
@@ -58,12 +60,12 @@ class Viewer:
             self.seeds_only = gui.add_checkbox("Seeds only", False)
             self.matches = gui.add_html("")
         with gui.add_folder("Grasp"):
-            self.step = gui.add_button_group("Step (P, R, N)", ("Previous", "Random", "Next"))
+            self.step = gui.add_button_group("Step (P, R, N)", tuple(_STEP_KEYS))
             self.place = gui.add_slider("Match", 0, 1, 1, 0)
             self.row_id = gui.add_number("Id", 0, step=1, hint="Type an id to see that row, whatever the filter")
             self.generation = gui.add_slider("Ancestry", 0, 1, 1, 0, hint="From the seed, at 0, down to this row")
             self.contacts = gui.add_checkbox("Forces", True)
-            self.see_through = gui.add_checkbox("See through", False)
+            self.see_through = gui.add_checkbox("See through", True)
             self.facts = gui.add_html("")
         with gui.add_folder("Hold test"):
             self.push = gui.add_dropdown("Push", (ALL_PUSHES, *PUSHES))
@@ -79,9 +81,9 @@ class Viewer:
             control.on_update(self._on_user(self._draw))
         self.step.on_click(self._on_user(lambda: self._step(self.step.value)))
         self.replay_button.on_click(lambda _: self.replay())
-        for name, key in (("Previous", "P"), ("Random", "R"), ("Next", "N")):
+        for name, key in _STEP_KEYS.items():
             command = gui.add_command(f"{name} grasp", hotkey=key)
-            command.on_trigger(self._on_user(lambda name=name: self._step(name)))
+            command.on_trigger(self._on_user(partial(self._step, name)))
 
     def _on_user(self, action: Callable[[], None]) -> Callable[[Any], None]:
         """Viser calls back on many threads, and also when we set a control ourselves."""
@@ -100,8 +102,8 @@ class Viewer:
     def _reset_filter(self) -> None:
         lowest = math.floor(10 * float(self.index.quality.min())) / 10
         highest = math.floor(10 * float(self.index.quality.max()) + 1) / 10
-        self.quality.min, self.quality.max, self.quality.value = lowest, highest, (lowest, highest)
-        self.seeds_only.value = False
+        _set(self.quality, min=lowest, max=highest, value=(lowest, highest))
+        _set(self.seeds_only, value=False)
         self._filter()
 
     def _filter(self) -> None:
@@ -111,31 +113,31 @@ class Viewer:
         self.matches.content = html_table(
             [(f"Quality {lowest:g} to {highest:g}", f"{count:,} of {len(self.index):,} rows")]
         )
-        self.place.max, self.place.disabled = max(count - 1, 1), count < 2
+        _set(self.place, max=max(count - 1, 1), disabled=count < 2)
         self._go_to(0)
 
     def _step(self, name: str) -> None:
-        steps = {"Previous": -1, "Next": 1, "Random": int(np.random.default_rng().integers(len(self.index)))}
+        steps = {"Previous": -1, "Next": 1, "Random": int(np.random.default_rng().integers(len(self._matching) or 1))}
         self._go_to(self.place.value + steps[name])
 
     def _go_to(self, place: int) -> None:
         if len(self._matching):
-            self.place.value = place % len(self._matching)
+            _set(self.place, value=place % len(self._matching))
             self._select(int(self._matching[self.place.value]))
-            self.row_id.value = self._line[-1]["id"]
+            _set(self.row_id, value=self._line[-1]["id"])
 
     def _go_to_id(self) -> None:
         position = self.index.find(self.row_id.value)
         if position is None:
             self.facts.content = html_table([(f"{self.split.value} has no row with id", self.row_id.value)])
             return
-        self.place.value = min(int(np.searchsorted(self._matching, position)), self.place.max)
+        _set(self.place, value=min(int(np.searchsorted(self._matching, position)), self.place.max))
         self._select(position)
 
     def _select(self, position: int) -> None:
         self._line = [self.index.row(ancestor) for ancestor in self.index.ancestry(position)]
         last = len(self._line) - 1
-        self.generation.max, self.generation.value, self.generation.disabled = max(last, 1), last, last == 0
+        _set(self.generation, max=max(last, 1), value=last, disabled=last == 0)
         self._view.show_path(np.array([row["object_pos"] for row in self._line]))
         self._draw()
 
@@ -185,3 +187,8 @@ class Viewer:
             ("Result", "held under all six pushes" if outcome is Outcome.HELD else f"{outcome.name.lower()} {when}"),
             ("Moved at most", f"{1e3 * result.shift_m[0]:.1f} mm, {math.degrees(result.turn_rad[0]):.1f}°"),
         ]
+
+
+def _set(control: object, **properties: object) -> None:
+    for name, value in properties.items():
+        setattr(control, name, value)

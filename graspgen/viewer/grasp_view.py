@@ -17,9 +17,10 @@ if TYPE_CHECKING:
 
 Row = Mapping[str, Any]
 
-SEE_THROUGH = 0.45
-_FORCE_RGB, _PATH_RGB, _PUSH_RGB = (220, 38, 38), (124, 58, 237), (22, 163, 74)
+SEE_THROUGH = 0.55
+_FORCE_RGB, _PATH_RGB, _PUSH_RGB = (170, 0, 0), (124, 58, 237), (0, 120, 40)
 _ARROW_M_PER_WEIGHT = 0.006
+_PUSH_ARROW_M = 0.09
 
 
 def stored_qpos(row: Row) -> np.ndarray:
@@ -46,7 +47,6 @@ class GraspView:
         self._clear("push", "contacts")
         if contacts and row["contact_link"]:
             points_m, forces_n = np.array(row["contact_pos"]), np.array(row["contact_force"])
-            # Arrows end at the contacts and start outside the hand's link, where the object doesn't hide them.
             lengths_m = np.linalg.norm(forces_n, axis=1, keepdims=True) * self._arrow_m_per_n
             directions = np.where(lengths_m > 0, forces_n, row["contact_normal"])
             directions /= np.linalg.norm(directions, axis=1, keepdims=True)
@@ -70,12 +70,13 @@ class GraspView:
             self._clear("push")
             return
         if "push" not in self._marks:
-            length_m = 0.03 + self.model.stat.meansize * 3
-            arrow_m = np.array([[np.zeros(3), length_m * direction]])
-            self._marks["push"] = [self._arrows("/push", arrow_m, _PUSH_RGB, width=1.6)]
+            arrow_m = np.array([[np.zeros(3), _PUSH_ARROW_M * direction]])
+            self._marks["push"] = [self._arrows("/push", arrow_m, _PUSH_RGB, width=2)]
         self._marks["push"][0].position = qpos[-7:-4]
 
-    def _arrows(self, name: str, ends_m: np.ndarray, rgb: tuple[int, int, int], width: float = 1) -> viser.ArrowsHandle:
+    def _arrows(
+        self, name: str, ends_m: np.ndarray, rgb: tuple[int, int, int], width: float = 1.3
+    ) -> viser.ArrowsHandle:
         return self.scene.add_arrows(
             name, ends_m, rgb, shaft_radius=0.0011 * width, head_radius=0.003 * width, head_length=0.007 * width
         )

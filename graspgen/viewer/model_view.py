@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 
 HOST = "127.0.0.1"
 
+_BRIGHTEST = 195
+"""Of 255. The browser's lights wash out anything brighter."""
 _GEOM = mujoco.mjtGeom
 _ROUND = (_GEOM.mjGEOM_SPHERE, _GEOM.mjGEOM_ELLIPSOID, _GEOM.mjGEOM_CAPSULE)
 
@@ -29,6 +31,7 @@ def start_server(port: int = 8080) -> viser.ViserServer:
     server = import_extra("viser", "view", "The viewer").ViserServer(host=HOST, port=port, verbose=False)
     # The share button would publish the scene through an outside relay.
     server.gui.configure_theme(control_width="large", show_logo=False, show_share_button=False)
+    server.scene.configure_default_lights(cast_shadow=False)
     server.gui.main_panel.dock_right()
     return server
 
@@ -55,6 +58,7 @@ class ModelView:
                 flat_shading=model.geom_type[geom] not in _ROUND,
                 position=model.geom_pos[geom],
                 wxyz=model.geom_quat[geom],
+                cast_shadow=False,
                 receive_shadow=False,
             )
             self._geoms.append(handle)
@@ -69,7 +73,7 @@ class ModelView:
 
     def paint(self, geom_rgb: np.ndarray, opacity: float | None = None) -> None:
         """Colours (ngeom, 3) run from 0 to 1. An opacity of None is solid."""
-        for handle, rgb in zip(self._geoms, np.rint(255 * geom_rgb).astype(int).tolist(), strict=True):
+        for handle, rgb in zip(self._geoms, np.rint(_BRIGHTEST * geom_rgb).astype(int).tolist(), strict=True):
             handle.color, handle.opacity = tuple(rgb), opacity
 
     def start_from(self, camera: Camera, target_m: np.ndarray, up: np.ndarray) -> None:
