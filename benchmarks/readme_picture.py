@@ -1,6 +1,6 @@
 """Redraw docs/images/grasps.png from freshly built sets.
 
-Each tile is a row that passed the hold test, chosen so that the object is roughly upright, clear of the palm and easy to see.
+Each tile is a row that passed the hold test, chosen for an upright object that is clear of the palm and easy to see.
 """
 
 import tempfile

@@ -21,8 +21,8 @@ def main(options: Options) -> None:
     from graspgen.viewer.app import view_grasps
 
     viewer = view_grasps(options.set, options.port)
-    print(f"Open {viewer.url} in a browser. Ctrl-C stops the viewer.", flush=True)
     try:
+        print(f"Open {viewer.url} in a browser. Ctrl-C stops the viewer.", flush=True)
         viewer.server.sleep_forever()
     except KeyboardInterrupt:
         viewer.stop()
