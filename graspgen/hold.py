@@ -16,6 +16,10 @@ GRAVITY_M_S2 = 10.0
 TIMESTEP_S = 0.004
 SQUEEZE_S = 0.2
 LOOK_EVERY_S = 0.1
+SCREEN_LOOK_EVERY_S = 0.02
+SCREEN_SHORTEST_PUSH_S = 0.08
+SCREEN_LIMIT_SHARE = 0.6
+SCREEN_SPEED_FACTOR = 2.0
 SIX_AXES = ((1, 0, 0), (0, 1, 0), (0, 0, 1), (-1, 0, 0), (0, -1, 0), (0, 0, -1))
 
 
@@ -75,31 +79,17 @@ class HoldTest:
         """Whether each row of qpos (N, nq) and ctrl (N, nu) holds."""
         return self.run(qpos, ctrl).held
 
-    def screen(self, qpos: np.ndarray, ctrl: np.ndarray, on_step: Callable[[], None] | None = None) -> np.ndarray:
-        return self.holds(qpos, ctrl)
-
     def run(self, qpos: np.ndarray, ctrl: np.ndarray) -> HoldResult:
-        """How each row of qpos (N, nq) and ctrl (N, nu) fares."""
-        count = len(qpos)
-        result = HoldResult(np.zeros(count, np.int8), np.full(count, -1), *np.zeros((3, count)))
-        if count == 0:
-            return result
-        stored = np.asarray(qpos, float)[:, self._pose]
-        batch = self._squeeze(qpos, ctrl)
-        self._look(batch, stored, np.arange(count), result)
-        squeezed = batch.state.copy()
-        for push, force_n in enumerate(self.pushes_n):
-            batch.state[:] = squeezed
-            batch.xfrc_applied[:, self._body, :3] = force_n
-            rows = np.flatnonzero(result.held)
-            for look in range(1, math.ceil(self.protocol.seconds / LOOK_EVERY_S) + 1):
-                if not len(rows):
-                    break
-                batch.step(rows, round(LOOK_EVERY_S / TIMESTEP_S))
-                held = self._look(batch, stored, rows, result)
-                result.push[rows[~held]], result.time_s[rows[~held]] = push, look * LOOK_EVERY_S
-                rows = rows[held]
-        return result
+        """How each row of qpos (N, nq) and ctrl (N, nu) fares in the full-length test."""
+        return self._simulate(qpos, ctrl, screening=False, on_step=lambda: None)
+
+    def screen(self, qpos: np.ndarray, ctrl: np.ndarray, on_step: Callable[[], None] = lambda: None) -> np.ndarray:
+        """Whether each row holds with room to spare, at a fraction of the full test's cost.
+
+        The simulation is the same, but the limits are tighter, and a push ends once the object has settled: when it
+        would stay within them even if it went on at several times its speed. `on_step` may raise to cancel.
+        """
+        return self._simulate(qpos, ctrl, screening=True, on_step=on_step).held
 
     def replay(self, qpos: np.ndarray, ctrl: np.ndarray) -> np.ndarray:
         """One row's motion: qpos (pushes, steps, nq) every `TIMESTEP_S`, each from the squeeze to its push's end."""
@@ -109,30 +99,58 @@ class HoldTest:
         batch.xfrc_applied[:, self._body, :3] = self.pushes_n
         return np.concatenate([squeeze, batch.rollout(round(self.protocol.seconds / TIMESTEP_S))["qpos"]], axis=1)
 
-    def _squeeze(self, qpos: np.ndarray, ctrl: np.ndarray) -> Batch:
-        batch = Batch(self.model, len(qpos), nthread=1)
+    def _simulate(self, qpos: np.ndarray, ctrl: np.ndarray, screening: bool, on_step: Callable[[], None]) -> HoldResult:
+        count, protocol = len(qpos), self.protocol
+        result = HoldResult(np.zeros(count, np.int8), np.full(count, -1), *np.zeros((3, count)))
+        if count == 0:
+            return result
+        limits = np.array([protocol.max_shift_m, protocol.max_turn_rad]) * (SCREEN_LIMIT_SHARE if screening else 1)
+        look_s = SCREEN_LOOK_EVERY_S if screening else LOOK_EVERY_S
+        batch = Batch(self.model, count, nthread=1)
         batch.qpos, batch.ctrl = qpos, ctrl
+        poses = batch.qpos[:, self._pose]
+        stored = poses.copy()
+
+        def look(rows: np.ndarray, push: int, time_s: float) -> np.ndarray:
+            """Record how far these rows' objects have got, (rows, 2), and end the test of those that are lost."""
+            moved = _displacement(stored[rows], poses[rows])
+            result.shift_m[rows] = np.maximum(result.shift_m[rows], moved[:, 0])
+            result.turn_rad[rows] = np.maximum(result.turn_rad[rows], moved[:, 1])
+            causes = (Outcome.TURNED, Outcome.SHIFTED, Outcome.UNSTABLE)
+            faults = (moved[:, 1] >= limits[1], moved[:, 0] >= limits[0], batch.warning[rows].any(axis=(1, 2)))
+            for cause, at_fault in zip(causes, faults, strict=True):
+                lost = rows[at_fault]
+                result.outcome[lost], result.push[lost], result.time_s[lost] = cause, push, time_s
+            return moved
+
         batch.step(nstep=round(SQUEEZE_S / TIMESTEP_S))
-        return batch
+        look(np.arange(count), -1, 0.0)
+        squeezed = batch.state.copy()
+        for push, force_n in enumerate(self.pushes_n):
+            batch.state[:] = squeezed
+            batch.xfrc_applied[:, self._body, :3] = force_n
+            rows = np.flatnonzero(result.held)
+            for time_s in look_s * np.arange(1, max(round(protocol.seconds / look_s), 1) + 1):
+                if not len(rows):
+                    break
+                on_step()
+                before = poses[rows]
+                batch.step(rows, round(look_s / TIMESTEP_S))
+                moved = look(rows, push, time_s)
+                going_on = result.held[rows]
+                if screening and time_s >= SCREEN_SHORTEST_PUSH_S:
+                    speeds = _displacement(before, poses[rows]) / look_s
+                    furthest = moved + SCREEN_SPEED_FACTOR * speeds * (protocol.seconds - time_s)
+                    going_on &= (furthest >= limits).any(axis=1)
+                rows = rows[going_on]
+        return result
 
-    def _look(self, batch: Batch, stored: np.ndarray, rows: np.ndarray, result: HoldResult) -> np.ndarray:
-        """Record where these rows' objects have got to, and return which are still held."""
-        shift_m, turn_rad = _displacement(stored[rows], batch.qpos[rows, self._pose])
-        result.shift_m[rows] = np.maximum(result.shift_m[rows], shift_m)
-        result.turn_rad[rows] = np.maximum(result.turn_rad[rows], turn_rad)
-        unstable = batch.warning[rows].reshape(len(rows), -1).any(axis=1)
-        result.outcome[rows] = np.select(
-            [unstable, shift_m >= self.protocol.max_shift_m, turn_rad >= self.protocol.max_turn_rad],
-            [Outcome.UNSTABLE, Outcome.SHIFTED, Outcome.TURNED],
-        )
-        return result.outcome[rows] == Outcome.HELD
 
-
-def _displacement(before: np.ndarray, after: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Distance and angle between poses (N, 7), each a position and a quaternion."""
+def _displacement(before: np.ndarray, after: np.ndarray) -> np.ndarray:
+    """(N, 2): the distance and the angle between poses (N, 7), each a position and a quaternion."""
     first, second = (pose[:, 3:] / np.linalg.norm(pose[:, 3:], axis=1, keepdims=True) for pose in (before, after))
     cosine = np.abs((first * second).sum(axis=1))
-    return np.linalg.norm(after[:, :3] - before[:, :3], axis=1), 2 * np.arccos(np.minimum(cosine, 1))
+    return np.column_stack([np.linalg.norm(after[:, :3] - before[:, :3], axis=1), 2 * np.arccos(cosine.clip(max=1))])
 
 
 def _test_model(scene: mujoco.MjModel, torsional_friction: bool) -> mujoco.MjModel:
