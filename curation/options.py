@@ -16,8 +16,7 @@ class ReadOptions:
     unit: Unit | None = None
     """Unit of the angles; normalized maps -1 to 1 onto each joint's range. Without it, radians are expected."""
     joints: tuple[str, ...] = ()
-    """Names for a vector's entries: one each, with _ to skip an entry; or INDEX=NAME for some, counting from 0; or the
-    word hand for the hand's own order."""
+    """Names for a vector's entries: one each (_ skips one), INDEX=NAME for some, or `hand` for the hand's order."""
     negate: tuple[str, ...] = ()
     """Joints, by the hand's names, whose axes point the other way in the data. Default: the Adroit model's four, for
     data that shows its traits. The word none turns that off."""

@@ -131,7 +131,8 @@ class PoseReader:
             )
         given = [names[match.columns[joint]] if joint in match.columns else None for joint in self.hand.joint_names]
         angles = np.empty((len(given), len(rows)))
-        lost, problems = np.zeros(angles.shape, bool), {}
+        lost = np.zeros(angles.shape, bool)
+        problems: dict[int, str] = {}
         for joint, name in enumerate(given):
             if (column := cells.columns.get(name) if name else None) is None:
                 angles[joint], lost[joint] = np.nan, name is not None and not cells.partial

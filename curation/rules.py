@@ -176,7 +176,7 @@ def _functions_in(path: Path) -> list[RuleFunction]:
         defined = runpy.run_path(str(path), run_name="rules")
     except Exception as error:
         raise InputError(f"--rules {path} can't be run: {type(error).__name__}: {error}") from error
-    functions = [
+    functions: list[RuleFunction] = [
         value
         for name, value in defined.items()
         if inspect.isfunction(value) and value.__module__ == "rules" and not name.startswith("_")

@@ -56,8 +56,8 @@ class Units:
                 f"the values look like degrees: they reach {np.nanmax(np.abs(sample)):g}, and {far / moved:.0%} are "
                 "over half a turn outside their joint's range. Pass --unit deg, or --unit rad if they are radians."
             )
-        self._values += np.count_nonzero(~np.isnan(sample))
-        self._outside += np.count_nonzero(excess > 0.15)
-        self._beyond_one += np.count_nonzero(np.abs(sample) > 1.2)
+        self._values += int(np.sum(~np.isnan(sample)))
+        self._outside += int(np.sum(excess > 0.15))
+        self._beyond_one += int(np.sum(np.abs(sample) > 1.2))
         if self._values >= _ENOUGH_VALUES:
             self.check_not_normalized()

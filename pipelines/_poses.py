@@ -33,7 +33,7 @@ class PoseCommand:
 
 @contextmanager
 def terminal_progress(label: str) -> Iterator[Progress]:
-    from graspgen.build_display import Display, plain_console
+    from graspgen.terminal import Display, plain_console
 
     display = Display(plain_console(stderr=True), [label])
     with display.bars, display.watch(label) as progress:

@@ -79,11 +79,13 @@ def remarks(record: dict[str, Any]) -> list[str]:
             said.append(
                 f"{split} keeps {counted(counts['unparsed_kept'], 'unparsed row')}; --drop unparsed removes those."
             )
+    if unread := record["unread_files"]:
+        said.append(f"Left out: {counted(len(unread), 'file')} of the source that no split holds, such as {unread[0]}.")
     return said
 
 
 def _reasons(scan: Scan, splits: dict[str, dict[str, Any]]) -> str:
-    meanings = {rule.name: (rule.kind, rule.meaning) for rule in scan.rules}
+    meanings = {rule.name: (str(rule.kind), rule.meaning) for rule in scan.rules}
     meanings |= {name: ("", meaning) for name, meaning in _OTHER_REASONS.items()}
     rows = [
         [code(name), text(kind), text(meaning), *(counts["removed_by"].get(name, 0) for counts in splits.values())]

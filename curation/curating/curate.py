@@ -159,6 +159,7 @@ def _write(
         "thresholds": asdict(scan.thresholds),
         "control_seed": selection.seed,
         "splits": selection.splits,
+        "unread_files": source.unread,
     }
     credit = {
         name: home + name for home in ("", source.home) for name in _CREDIT_FILES if source.store.size(home + name)

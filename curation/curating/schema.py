@@ -4,6 +4,7 @@ import json
 import mimetypes
 import posixpath
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import pyarrow as pa
@@ -19,6 +20,7 @@ from graspgen.errors import InputError
 
 _MEDIA = pa.struct({"bytes": pa.binary(), "path": pa.string()})
 _EMBEDDED_ROWS = 100
+_FETCHES_AT_ONCE = 8
 
 
 def common_schema(reader: PoseReader) -> pa.Schema:
@@ -90,7 +92,9 @@ def _embed(source: Source, path: str, table: pa.Table) -> pa.Table:
     for index, field in enumerate(table.schema):
         if name := _media_name(field):
             several = is_list(field.type)
-            embedded = pa.array(load(table[index].to_pylist()), pa.list_(_MEDIA) if several else _MEDIA)
+            with ThreadPoolExecutor(_FETCHES_AT_ONCE if source.store.revision else 1) as threads:
+                pictures = list(threads.map(load, table[index].to_pylist()))
+            embedded = pa.array(pictures, pa.list_(_MEDIA) if several else _MEDIA)
             table = table.set_column(index, field.name if name in table.column_names else name, embedded)
             features[table.column_names[index]] = (
                 {"feature": {"_type": "Image"}, "_type": "List"} if several else {"_type": "Image"}

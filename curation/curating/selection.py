@@ -35,7 +35,8 @@ class Selection:
 def select(scan: Scan, drop: Sequence[str], seed: int | None = None) -> Selection:
     """Remove what `drop` flags, with the rest of its episode; or, with a seed, as many rows or episodes at random."""
     reasons = [*scan.names, SAME_EPISODE if seed is None else RANDOM]
-    bits, splits = {}, {}
+    bits: dict[str, np.ndarray] = {}
+    splits = {}
     for index, split in enumerate(scan.source.splits):
         flags, episodes = scan.split_flags(split) & scan.mask(drop), _episode_numbers(scan, split)
         removed = _by_episode(flags > 0, episodes)

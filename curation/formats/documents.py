@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 import zipfile
 from collections import Counter
 from collections.abc import Hashable, Mapping
@@ -47,6 +48,11 @@ def open_json(file: BinaryIO, context: FileContext) -> Table:
         if error.msg != "Extra data":
             raise
         return JsonLinesTable(file, context)  # which is what `datasets` writes under the name .json
+
+
+def open_json_lines(file: BinaryIO, context: FileContext) -> Table:
+    one_list = re.match(rb"\s*\[\s*\{", file.read(256))
+    return open_json(file, context) if one_list else JsonLinesTable(file, context)
 
 
 def open_pickle(file: BinaryIO, context: FileContext) -> Table:

@@ -4,18 +4,21 @@ import json
 from collections.abc import Iterator, Sequence
 from typing import Any, BinaryIO
 
-from curation.formats.table import BATCH_BYTES, BATCH_ROWS, PEEK_ROWS, Broken, FileContext, Records, Table
+from curation.formats.table import BATCH_BYTES, Broken, FileContext, Records, Table
 from curation.formats.text import text_lines
+
+_BATCH_LINES = 1024
+"""Few, as the garbage collector walks every dict that is alive."""
 
 
 class JsonLinesTable(Table):
     def __init__(self, file: BinaryIO, context: FileContext) -> None:
         self._file = file
-        self._head = next(self._read(16 * PEEK_ROWS), Records([]))
+        self._head = next(self._read(_BATCH_LINES), Records([]))
         self.schema = self._head.table.schema
 
     def batches(self, columns: Sequence[str], everything: bool = False) -> Iterator[Records]:
-        return self._read(BATCH_ROWS // 4)
+        return self._read(_BATCH_LINES)
 
     def peek(self, column: str) -> list[Any]:
         return self._head.objects(column)

@@ -10,6 +10,7 @@ import pyarrow.parquet as pq
 from curation.formats.table import BATCH_BYTES, BATCH_ROWS, NAME_KEYS, PEEK_ROWS, FileContext, Rows, Table
 
 _WIDEST_POSE_BYTES = 64 << 10
+_SMALLEST_BLOB_BYTES = 1000
 
 
 class ParquetTable(Table):
@@ -62,12 +63,18 @@ class ParquetTable(Table):
 
     def _runs(self, columns: Sequence[str] | None) -> Iterator[tuple[list[int], int]]:
         """Small row groups gathered until they fill a batch, with a batch size that bounds memory."""
+        blobs = [path for path in self._leaves if path.endswith(".bytes") and columns is None]
         groups, rows, size = [], 0, 0
         for group in range(self.file.num_row_groups):
             groups.append(group)
             rows, size = rows + self._rows(group), size + self.group_bytes(group, columns)
             if rows >= BATCH_ROWS or size >= BATCH_BYTES or group == self.file.num_row_groups - 1:
-                yield groups, max(1, min(BATCH_ROWS, rows * 2 * BATCH_BYTES // max(size, 1)))
+                # Pictures that repeat are stored once, so their size in the file says nothing of a batch's.
+                repeating = (
+                    blobs and sum(self.group_bytes(each, blobs) for each in groups) < _SMALLEST_BLOB_BYTES * rows
+                )
+                most_rows = 4 * PEEK_ROWS if repeating else BATCH_ROWS
+                yield groups, max(1, min(most_rows, rows * 2 * BATCH_BYTES // max(size, 1)))
                 groups, rows, size = [], 0, 0
 
 

@@ -6,7 +6,6 @@ from pathlib import PurePosixPath
 from typing import BinaryIO
 
 from curation.formats import documents
-from curation.formats.json_lines import JsonLinesTable
 from curation.formats.parquet import ArrowTable, ParquetTable
 from curation.formats.spreadsheet import SpreadsheetTable
 from curation.formats.table import FileContext, Table
@@ -29,7 +28,7 @@ ARROW = Format("Arrow", (".arrow", ".feather"), ArrowTable)
 FORMATS = (
     PARQUET,
     ARROW,
-    Format("JSON Lines", (".jsonl", ".ndjson", ".jsonl.gz"), JsonLinesTable),
+    Format("JSON Lines", (".jsonl", ".ndjson", ".jsonl.gz"), documents.open_json_lines),
     Format("CSV", (".csv", ".tsv", ".csv.gz"), SpreadsheetTable),
     Format("HDF5", (".h5", ".hdf5"), documents.open_hdf5, by_column=True),
     Format("NumPy", (".npy",), documents.open_npy),

@@ -18,6 +18,8 @@ from graspgen.errors import InputError
 _SEPARATORS = ",;\t| "
 _HEAD_LINES = 100
 _NUMBER = re.compile(r"[-+\u2212]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
+_UNIT = re.compile(r"(?i)\s*[(\[]?(rad|radians?|deg|degrees?|°|-)[)\]]?\s*")
+_TOTAL = re.compile(r"(?i)\s*((grand |sub)?totals?|sum|average):?\s*")
 # Codes such as 007, and integers too long for int64, are text.
 _INTEGER = r"^-?(0|[1-9]\d{0,17})$"
 _CODE = r"^[-+]?(0\d|\d{19,}$)"
@@ -75,9 +77,13 @@ class SpreadsheetTable(Table):
                 start, end, text = end + 1, reader.line_num, "".join(cells)
                 if index < self._skipped_rows or not text.strip() or (self._header[0] and cells == self._header):
                     continue
+                if index == self._skipped_rows and 2 * sum(bool(_UNIT.fullmatch(cell)) for cell in cells) > width:
+                    continue
                 if len(cells) < width or "".join(cells[width:]).strip():
-                    reason = f"{len(cells)} cells where the table has {width} columns"
+                    reason = f"the table has {width} columns, and this row {len(cells)}"
                     broken[len(rows)] = Broken(reason, self._separator.join(cells))
+                elif _TOTAL.fullmatch(cells[0] or cells[min(1, width - 1)]):
+                    broken[len(rows)] = Broken("it sums up other rows, and is no pose", self._separator.join(cells))
                 rows.append([None] * width if len(rows) in broken else cells)
                 lines.append(start)
                 size += len(text)

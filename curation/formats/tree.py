@@ -36,7 +36,8 @@ _MOST_REPEATED_VALUES = 4096
 
 
 def open_tree(tree: Any, context: FileContext) -> Table:
-    tree, names = _plain(tree), []
+    tree = _plain(tree)
+    names: list[str] = []
     while isinstance(tree, dict):
         names = _pop_names(tree) or names
         if (key := _container_key(tree, context)) is None:
@@ -209,12 +210,12 @@ def _width(leaf: Any) -> int:
     """The length of the rows of a matrix of numbers, and 0 for anything else."""
     if hasattr(leaf, "shape"):
         return leaf.shape[1] if len(leaf.shape) == 2 else 0
-    first = leaf[0] if isinstance(leaf, list) and leaf else None
+    first = leaf[0] if isinstance(leaf, list) and leaf else []
     return len(first) if _length(first) and isinstance(first[0], int | float | np.number) else 0
 
 
 def _length(leaf: Any) -> int | None:
-    return len(leaf) if isinstance(leaf, list) or getattr(leaf, "shape", ()) else None
+    return len(leaf) if isinstance(leaf, list) or len(getattr(leaf, "shape", ())) else None
 
 
 def _leaves(tree: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

@@ -1,7 +1,7 @@
 """Poses as tags, such as <lh_FFJ2>0.51</lh_FFJ2>, in the assistant's turn of a conversation."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,6 +13,7 @@ from curation.formats.table import Rows
 from curation.layouts.cells import Cells, decode
 
 _TAG = re.compile(r"<([^<>/\s]+)>([^<>]*)</\1>")
+_NUMBER = re.compile(r"\s*[-+\u2212.,\deE]+\s*")
 _ASSISTANT = ("assistant", "gpt", "model")
 
 
@@ -32,31 +33,38 @@ class Conversation:
 
     @cached_property
     def _usual_answer(self) -> re.Pattern[str]:
-        """One match reads a whole answer, four times as fast as finding its tags one by one."""
+        """One match reads a whole answer, which is faster than finding its tags one by one."""
         tags = (f"<{name}>([^<]+)</{name}>" for name in map(re.escape, self.names))
         return re.compile("[^<]*".join(["", *tags, ""]))
 
     def read(self, rows: Rows) -> Cells:
         cells: list[str | None] = []
-        problems, match_usual = {}, self._usual_answer.fullmatch
+        rarer: dict[str, list[str | None]] = defaultdict(lambda: [None] * len(rows))
+        problems, match_usual, width = {}, self._usual_answer.fullmatch, len(self.names)
         for row, conversation in enumerate(rows.objects(self.column)):
             try:
-                answer = _answer(conversation)
-                cells += usual.groups() if (usual := match_usual(answer)) else self._unusual(answer)
+                if usual := match_usual(answer := _answer(conversation)):
+                    cells += usual.groups()
+                    continue
+                values = self._unusual(answer)
+                cells += [values.pop(name) for name in self.names]
+                for name, value in values.items():
+                    rarer[name][row] = value
             except _Unparsed as problem:
                 problems[row] = str(problem)
-                cells += [None] * len(self.names)
-        width = len(self.names)
-        return Cells({name: pa.array(cells[at::width], pa.string()) for at, name in enumerate(self.names)}, problems)
+                cells += [None] * width
+        columns = {name: cells[at::width] for at, name in enumerate(self.names)} | rarer
+        return Cells({name: pa.array(column, pa.string()) for name, column in columns.items()}, problems, partial=True)
 
-    def _unusual(self, answer: str) -> list[str]:
-        tags = [(name, value) for name, value in _TAG.findall(answer) if name in self.names]
+    def _unusual(self, answer: str) -> dict[str, str]:
+        tags = [(name, value) for name, value in _TAG.findall(answer) if name in self.names or _NUMBER.fullmatch(value)]
         values = dict(tags)
         if len(values) < len(tags):
-            raise _Unparsed(f"the answer gives {Counter(name for name, _ in tags).most_common(1)[0][0]} more than once")
+            repeated = Counter(name for name, _ in tags).most_common(1)[0][0]
+            raise _Unparsed(f"the answer gives {repeated} more than once")
         if missing := [name for name in self.names if name not in values]:
             raise _Unparsed(f"the answer lacks {len(missing)} of {len(self.names)} tags, first {missing[0]}")
-        return [values[name] for name in self.names]
+        return values
 
 
 class _Unparsed(Exception):
@@ -71,7 +79,7 @@ def usual_tags(conversations: Sequence[Any]) -> tuple[str, ...]:
             tags = _TAG.findall(_answer(conversation))
         except _Unparsed:
             continue
-        answers.append(dict.fromkeys(name for name, value in tags if re.fullmatch(r"\s*[-+\u2212.,\deE]+\s*", value)))
+        answers.append(dict.fromkeys(name for name, value in tags if _NUMBER.fullmatch(value)))
     counts = Counter(name for answer in sorted(answers, key=len, reverse=True) for name in answer)
     return tuple(name for name, count in counts.items() if 2 * count >= max(counts.values()))
 

@@ -94,7 +94,8 @@ def _own_pictures(scan: Scan, places: list[tuple[str, int]]) -> dict[tuple[str, 
     Parquet gives up a picture only with the others of its row group, so from the Hub the first rows get theirs until a
     tenth of the dataset, or 256 MB, has been fetched.
     """
-    source, found = scan.source, {}
+    source = scan.source
+    found: dict[tuple[str, int], Image.Image] = {}
     local = isinstance(source.store, LocalStore)
     allowed = min(_MOST_FETCHED_BYTES, _FETCHED_SHARE * sum(source.store.sizes.values()))
     fetched: dict[tuple[str, int], int] = {}

@@ -34,7 +34,7 @@ def pairs_figure(summary: Summary, pairs: list[dict[str, Any]]) -> str:
         ranges, points = np.array(pair["ranges"]), np.array(pair["angles"])
         view = [(low - 0.3 * (high - low), high + 0.3 * (high - low)) for low, high in ranges]
         x, y = (np.clip(values, *ends) for values, ends in zip(points, view, strict=True))
-        grid = np.linspace(*ranges[0], 200)
+        grid = np.linspace(ranges[0, 0], ranges[0, 1], 200)
         floor, ceiling = np.full_like(grid, ranges[1, 0]), np.full_like(grid, ranges[1, 1])
         point_colours = np.full(len(x), _PLAIN)
         for name, (gain, low, high) in _bands(summary, pair).items():

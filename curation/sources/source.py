@@ -144,6 +144,9 @@ def _survey(store: Store, config_name: str | None) -> Source:
     if manifest and manifest["format_version"] > FORMAT_VERSION:
         raise InputError(f"it has format version {manifest['format_version']}, which needs a newer graspgen.")
     lerobot = _read_json(store, home + LEROBOT_INFO, "features")
+    sets = sorted(path.rpartition("/")[0] for path in store.sizes if path.endswith(f"/{MANIFEST}"))
+    if sets and not (manifest or config) and _read_json(store, f"{sets[0]}/{MANIFEST}", "format_version", "kind"):
+        raise InputError(f"it holds whole sets in folders of their own. Give one of those, such as {sets[0]}.")
     paths = data_files(store.sizes)
     if lerobot:
         paths = [path for path in paths if path.startswith(f"{home}data/")]

@@ -87,6 +87,8 @@ SELF_DESCRIBING = {
     "clean.csv": text(csv_text(POSES)),
     "GERMAN.CSV": text("\ufeff" + csv_text(POSES, separator=";", decimal=",").replace("\n", "\r\n")),
     "titled.csv": text("sep=;\nPoses of FFJ2, 2024;;\n;;\n" + csv_text(POSES, separator=";") + ";;;\n\n"),
+    "units.csv": text(csv_text(POSES).replace("\n", "\n" + "[rad]," * 23 + "[rad]\n", 1)),
+    "array.jsonl": text(json.dumps(as_dicts(POSES), indent=1)),
     "tabs.tsv": text(csv_text(POSES, [f" {joint.lower()} " for joint in JOINTS], "\t")),
     "savetxt.csv": lambda path: np.savetxt(path, POSES, delimiter=",", header=",".join(JOINTS)),
     "degrees.csv": text(csv_text(np.degrees(POSES), [f"{joint} (deg)" for joint in JOINTS])),
@@ -195,7 +197,7 @@ GOOD = tags(LISTS[0])
 BAD_ROWS = {
     "poses.csv": (
         csv_text(POSES[:1]) + "1,2\n" + "oops," * 23 + "0\n" + csv_text(POSES[:1]).partition("\n")[2],
-        ["line 3: 2 cells", "is 'oops', not a number"],
+        ["line 3: the table has 24 columns", "is 'oops', not a number"],
     ),
     "poses.jsonl": (
         json_lines(as_dicts(POSES[:1])) + '{"FFJ1": 0.\n' + json_lines([{"FFJ1": True}, *as_dicts(POSES[:1])]),
@@ -205,6 +207,7 @@ BAD_ROWS = {
         json_lines({"joint_names": JOINTS, "qpos": pose} for pose in [LISTS[0], LISTS[0][:5], None, LISTS[0]]),
         ["5 values for 24", "0 values for 24"],
     ),
+    "totals.csv": ("name,FFJ1\na,0.5\nTotal,0.5\nb,0\n", ["line 3: it sums up other rows"]),
     "poses.yaml": (
         "a: {FFJ1: 0}\nspeed: 3\nb: {FFJ1: open}\nc: {FFJ1: 1e-3}\n",
         ["entry 'speed' is not a pose", "FFJ1 is 'open'"],
@@ -239,6 +242,9 @@ def test_unparsed_rows_are_counted_and_listed(tmp_path, name):
 
 
 def test_a_joint_that_first_appears_late_is_read(tmp_path):
+    answers = ["<FFJ2>1.5</FFJ2>"] * 9 + ["<FFJ2>1.5</FFJ2><FFJ1>0</FFJ1>"]
+    (tmp_path / "chats.jsonl").write_text(json_lines({"chat": conversation(answer)} for answer in answers))
+    assert np.flatnonzero(audit(tmp_path / "chats.jsonl").flagged("tendon_split")).tolist() == [9]
     (tmp_path / "late.jsonl").write_text(json_lines([{"q": {"FFJ3": 0.1}}] * 5000 + [{"q": {"FFJ2": 1.5, "FFJ1": 0}}]))
     assert np.flatnonzero(audit(tmp_path / "late.jsonl").flagged("tendon_split")).tolist() == [5000]
 

@@ -122,7 +122,8 @@ def test_exit_statuses(tmp_path):
     assert refused.returncode == 2 and "not checked" in refused.stderr and "Traceback" not in refused.stderr
 
 
-def test_the_example_notebook_runs(tmp_path):
+def test_the_example_notebook_runs(tmp_path, monkeypatch):
+    monkeypatch.setenv("HF_DATASETS_CACHE", str(tmp_path / "cache"))
     notebook = nbformat.read(Path(__file__).parents[2] / "docs/audit-to-curated-splits.ipynb", 4)
     execute(notebook, tmp_path)
     before, after = (
