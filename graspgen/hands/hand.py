@@ -52,7 +52,7 @@ class Hand:
         still = [name for name, row in zip(self.joint_names, coordinates.basis, strict=True) if not row.any()]
         tips = [f"{finger.name} (tip {model.body(finger.tip_bodies[0]).name})" for finger in self.fingers]
         strengths = self.servos.max_force[(self.servos.moment @ coordinates.basis).any(axis=1)]
-        unit = "N" if (model.jnt_type == mujoco.mjtJoint.mjJNT_SLIDE).all() else "N·m"
+        unit = "N" if (model.jnt_type == mujoco.mjtJoint.mjJNT_SLIDE).all() else "N m"
         lines = {
             "palm": f"{model.body(self.palm).name}, facing {np.round(self.pad_normals[self.palm], 2) + 0.0}",
             "fingers": f"{', '.join(tips)}; about {1e3 * self.reach_m:.0f} mm long",

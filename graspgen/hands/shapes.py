@@ -19,19 +19,9 @@ def hull_vertices(points_m: np.ndarray) -> np.ndarray:
     """A few of the points, whose hull lies within 0.1 mm of the hull of all, as far as 100 points allow."""
     if len(points_m) <= _MAX_VERTICES:
         return points_m
-    from scipy.spatial import ConvexHull  # Slow to import, and the built-in hands don't need it.
+    from meshes.hulls import few_corners  # It imports SciPy, which is slow and which the built-in hands don't need.
 
-    points_m = points_m[ConvexHull(points_m).vertices]
-    kept = set((points_m @ _CORNERS.T).argmax(axis=0).tolist())
-    while len(kept) < min(4, len(points_m)):
-        kept.add(min(set(range(len(points_m))) - kept))
-    while len(kept) < _MAX_VERTICES:
-        planes = ConvexHull(points_m[sorted(kept)], qhull_options="QJ").equations
-        outside_m = (points_m @ planes[:, :3].T + planes[:, 3]).max(axis=1)
-        if outside_m.max() < _TOLERANCE_M:
-            break
-        kept.add(int(outside_m.argmax()))
-    return points_m[sorted(kept)]
+    return few_corners(points_m, _MAX_VERTICES, _TOLERANCE_M)[0]
 
 
 def outline(model: mujoco.MjModel, data: mujoco.MjData, bodies: tuple[int, ...]) -> np.ndarray:
