@@ -94,8 +94,9 @@ def compare_curation(
             "joint_names": examples.joint_names,
             "labels": test.angles_rad,
             "flagged": test.flagged,
+            **predictions,
         }
-        np.savez_compressed(staging.folder / "predictions.npz", **arrays, **predictions)
+        np.savez_compressed(staging.folder / "predictions.npz", **arrays)
         staging.commit({})
     return Comparison(Path(out), results)
 
@@ -123,5 +124,5 @@ def _require_something_to_compare(examples: Examples, source: str | Path, drop: 
 def _fingerprint(examples: Examples, steps: int) -> str:
     digest = hashlib.sha256(str(steps).encode())
     for array in (examples.train.pictures, examples.train.angles_rad, examples.train.flagged, examples.test.pictures):
-        digest.update(np.ascontiguousarray(array))
+        digest.update(np.ascontiguousarray(array).data)
     return digest.hexdigest()
