@@ -6,7 +6,7 @@ from scipy.spatial import ConvexHull
 
 from meshes.occupancy import Occupancy, lattice
 
-CREVICE_RADIUS_M = 0.004
+CREVICE_RADIUS_M = 0.003
 _TOLERANCE_RANGE_M = (0.0011, 0.0015)
 _SHARE_OF_AREA_BEYOND_TOLERANCE = 0.02
 _PEAK_IN_TOLERANCES = 1.5

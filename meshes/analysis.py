@@ -17,6 +17,8 @@ from meshes.surface import Surface
 from meshes.symmetry import symmetry_axis
 
 MAX_OWN_PARTS = 1000
+_NOTABLE_GAP_M = 0.0025
+_NOTABLE_HOLE_M = 0.005
 _OWN_PART_TOLERANCE_M = 0.0015
 _MAX_MISPLACEMENT_SHARE_OF_SIZE = 0.2
 
@@ -29,15 +31,21 @@ def analyse(
     closed, hole_widths_m = capped(Surface((surface.vertices - middle) * metres_per_unit, surface.faces))
     occupancy = Occupancy(closed)
     if part_files:
-        parts = _own_parts([(b - middle) * metres_per_unit for file in part_files for b in read_bodies(file)], closed)
+        bodies_m = [(body - middle) * metres_per_unit for file in part_files for body in read_bodies(file)]
+        parts, notes = _own_parts(bodies_m, closed), list[str]()
     else:
-        parts = decompose(closed, occupancy, on_slow)
-    return Shape(
-        tuple(ConvexPart(part.vertices_m + middle * metres_per_unit, part.faces) for part in parts),
-        symmetry_axis(closed, occupancy),
-        *gap_m(parts, occupancy),
-        hole_widths_m,
-    )
+        parts, notes = decompose(closed, occupancy, on_slow)
+
+    gap_p99_m, gap_max_m = gap_m(parts, occupancy)
+    if (widest_m := hole_widths_m.max(initial=0)) > _NOTABLE_HOLE_M:
+        notes.append(f"Its surface has holes up to {widest_m * 1000:.0f} mm wide, which were closed.")
+    if gap_p99_m > _NOTABLE_GAP_M:
+        notes.append(
+            f"Its convex parts are over {gap_p99_m * 1000:.1f} mm from the mesh on 1% of the surface. "
+            "For a closer fit, give finer ones with --parts."
+        )
+    placed = tuple(ConvexPart(part.vertices_m + middle * metres_per_unit, part.faces) for part in parts)
+    return Shape(placed, symmetry_axis(closed, occupancy), gap_p99_m, gap_max_m, tuple(notes))
 
 
 def _own_parts(bodies_m: list[np.ndarray], surface: Surface) -> list[ConvexPart]:

@@ -14,7 +14,7 @@ import platformdirs
 Arrays = dict[str, np.ndarray]
 
 # Raise this when a change to this package alters what it computes.
-_VERSION = 1
+_VERSION = 2
 
 
 def cache_folder() -> Path:

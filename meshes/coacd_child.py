@@ -16,11 +16,12 @@ def main(folder: Path) -> None:
         real_metric=True,
         # Remeshing makes any surface a manifold. It also swells it, which is harmless as only the cuts are kept.
         preprocess_mode="on",
-        preprocess_resolution=30,
+        preprocess_resolution=20,
         resolution=1000,
-        mcts_nodes=8,
-        mcts_iterations=15,
-        mcts_max_depth=1,
+        mcts_nodes=6,
+        mcts_iterations=40,
+        # With less lookahead, CoACD shaves hollow objects into dozens of slices.
+        mcts_max_depth=3,
         merge=False,
         seed=0,
     )

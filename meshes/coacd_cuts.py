@@ -8,16 +8,18 @@ from pathlib import Path
 
 import numpy as np
 
-from meshes.errors import InputError
 from meshes.hulls import few_corners, heights_m, planes_of
 from meshes.repair import welded
 from meshes.surface import Surface
 
-TIME_LIMIT_S = 300
+TIME_LIMIT_S = 120
 _CHILD = Path(__file__).with_name("coacd_child.py")
-_CONCAVITY_SHARE_OF_SIZE = 0.08
+_CONCAVITY_SHARE_OF_SIZE = 0.12
 _DETAIL_SHARE_OF_SIZE = 0.004
-_REMEDY = "Repair or simplify the mesh, or give your own convex parts with --parts."
+
+
+class CoacdError(RuntimeError):
+    """CoACD crashed or ran out of time."""
 
 
 def split_by_coacd(surface: Surface, points_m: np.ndarray) -> list[np.ndarray]:
@@ -48,9 +50,9 @@ def _run_child(surface: Surface, concavity_m: float) -> list[np.ndarray]:
                 timeout=TIME_LIMIT_S,
             )
         except subprocess.TimeoutExpired:
-            raise InputError(f"CoACD did not finish within {TIME_LIMIT_S} s. {_REMEDY}") from None
+            raise CoacdError(f"CoACD did not finish within {TIME_LIMIT_S} s") from None
         if child.returncode or not (folder / "hulls.npz").exists():
             last_words = (child.stdout + child.stderr).strip().splitlines()[-1:]
-            raise InputError(f"CoACD crashed ({': '.join([f'status {child.returncode}', *last_words])}). {_REMEDY}")
+            raise CoacdError(f"CoACD crashed ({': '.join([f'status {child.returncode}', *last_words])})")
         with np.load(folder / "hulls.npz") as hulls:
             return list(hulls.values())

@@ -1,6 +1,7 @@
 """Cutting the points of a solid with planes until the hull of each piece stays out of the air."""
 
 import heapq
+from dataclasses import dataclass
 from itertools import count
 
 import numpy as np
@@ -9,38 +10,52 @@ from scipy.spatial import ConvexHull
 from meshes.air import Air
 from meshes.hulls import principal_axes, thickened
 
-MAX_PIECES = 1000
-# Pieces are cut finer than the tolerance needs, which leaves merging the slack to regroup them.
-_TARGET_EXCESS = 0.8
+MAX_PIECES = 500
 _CHORDS = 500
 
 
-def cut_until_convex(regions_m: list[np.ndarray], air: Air) -> list[np.ndarray]:
-    """The hull corners of each piece. The worst piece is cut first, so that stopping at MAX_PIECES costs least."""
+@dataclass(frozen=True, eq=False)
+class Piece:
+    """Some of the solid's points."""
+
+    points_m: np.ndarray
+    corners_m: np.ndarray
+    """Of the points' hull."""
+    volume_m3: float
+    """Of the solid that the points stand for; their hull may hold more."""
+
+
+def cut_until_convex(regions_m: list[np.ndarray], air: Air) -> list[Piece]:
+    """The worst piece is cut first, so that stopping at MAX_PIECES costs least."""
     rng, order = np.random.default_rng(0), count()
-    queue: list[tuple[float, int, np.ndarray, np.ndarray]] = []
+    queue: list[tuple[float, int, Piece]] = []
     done = []
 
     def add(points_m: np.ndarray) -> None:
         hull = ConvexHull(thickened(points_m))
-        corners_m, excess = hull.points[hull.vertices], air.excess(hull)
-        if excess <= _TARGET_EXCESS:
-            done.append(corners_m)
+        piece, excess = Piece(points_m, hull.points[hull.vertices], hull.volume), air.excess(hull)
+        if excess <= 1:
+            done.append(piece)
         else:
-            heapq.heappush(queue, (-excess * hull.area, next(order), points_m, corners_m))
+            heapq.heappush(queue, (-excess * hull.area, next(order), piece))
 
     for region_m in regions_m:
         add(region_m)
     while queue and len(queue) + len(done) < MAX_PIECES:
-        _, _, points_m, corners_m = heapq.heappop(queue)
-        normal, offset_m = _best_plane(*_chords_through_air(points_m, corners_m, air, rng), rng)
-        below = points_m @ normal < offset_m
-        if below.all() or not below.any():
-            done.append(corners_m)
+        piece = heapq.heappop(queue)[2]
+        if halves_m := cut_in_two(piece.points_m, piece.corners_m, air, rng):
+            for half_m in halves_m:
+                add(half_m)
         else:
-            add(points_m[below])
-            add(points_m[~below])
-    return done + [corners_m for *_, corners_m in queue]
+            done.append(piece)
+    return done + [piece for *_, piece in queue]
+
+
+def cut_in_two(points_m: np.ndarray, corners_m: np.ndarray, air: Air, rng: np.random.Generator) -> list[np.ndarray]:
+    """The points on each side of the plane that does most to make them convex, or nothing if no plane parts them."""
+    normal, offset_m = _best_plane(*_chords_through_air(points_m, corners_m, air, rng), rng)
+    below = points_m @ normal < offset_m
+    return [points_m[below], points_m[~below]] if 0 < below.sum() < len(below) else []
 
 
 def _chords_through_air(

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.spatial import ConvexHull
 
 from meshes.air import Air
-from meshes.coacd_cuts import split_by_coacd
+from meshes.coacd_cuts import CoacdError, split_by_coacd
 from meshes.cutting import cut_until_convex
 from meshes.hulls import simple_hulls, thickened
 from meshes.merging import merged
@@ -16,13 +16,22 @@ from meshes.solid import ConvexPart
 from meshes.surface import Surface
 
 
-def decompose(surface: Surface, occupancy: Occupancy, on_slow: Callable[[], None]) -> list[ConvexPart]:
-    """Parts that are hulls of points of the solid itself, so nothing swells. `on_slow` is called before CoACD runs."""
+def decompose(
+    surface: Surface, occupancy: Occupancy, on_slow: Callable[[], None]
+) -> tuple[list[ConvexPart], list[str]]:
+    """The parts, and notes for the user. `on_slow` is called before CoACD runs.
+
+    Each part is the hull of points of the solid itself, so no wall moves outwards.
+    """
     air = Air(occupancy)
     if air.excess(ConvexHull(thickened(surface.vertices))) <= 1:
-        return simple_hulls(surface.vertices, air.tolerance_m)
+        return simple_hulls(surface.vertices, air.tolerance_m), []
     on_slow()
     corners_m = welded(surface, occupancy.pitch_m / 2).vertices
     points_m = np.concatenate([corners_m, occupancy.skin_m, occupancy.core_m()])
-    pieces_m = cut_until_convex(split_by_coacd(surface, points_m), air)
-    return [part for piece_m in merged(pieces_m, air) for part in simple_hulls(piece_m, air.tolerance_m)]
+    try:
+        regions_m, notes = split_by_coacd(surface, points_m), []
+    except CoacdError as error:
+        regions_m, notes = [points_m], [f"{error}, so the mesh was cut without it. The parts may be a few more."]
+    pieces = merged(cut_until_convex(regions_m, air), air)
+    return [part for piece in pieces for part in simple_hulls(piece.corners_m, air.tolerance_m)], notes

@@ -59,19 +59,21 @@ def simple_hulls(points_m: np.ndarray, tolerance_m: float) -> list[ConvexPart]:
     return [part for half_m in _halves(hull_of(points_m)) for part in simple_hulls(half_m, tolerance_m)]
 
 
-def few_corners(points_m: np.ndarray) -> tuple[np.ndarray, float]:
-    """At most MAX_PART_VERTICES of the hull's corners, and how far the hull stands out from theirs.
+def few_corners(
+    points_m: np.ndarray, max_corners: int = MAX_PART_VERTICES, tolerance_m: float = _CORNER_TOLERANCE_M
+) -> tuple[np.ndarray, float]:
+    """At most `max_corners` of the hull's corners, and how far the hull stands out from theirs.
 
     The corner that stands out most is added until the rest are close; closer on a thin hull, which so keeps its depth.
     """
     waiting_m = corners_of(points_m)
     if len(waiting_m) <= _TOO_FEW_TO_THIN_OUT:
         return waiting_m, 0.0
-    close_m = min(_CORNER_TOLERANCE_M, np.ptp(waiting_m @ principal_axes(waiting_m)[0]) / 6)
+    close_m = min(tolerance_m, np.ptp(waiting_m @ principal_axes(waiting_m)[0]) / 6)
     chosen_m = waiting_m[_tetrahedron(waiting_m)]
     while True:
         above_m = heights_m(planes_of(chosen_m), waiting_m)
-        if above_m.max() <= close_m or len(chosen_m) == MAX_PART_VERTICES:
+        if above_m.max() <= close_m or len(chosen_m) == max_corners:
             return chosen_m, float(above_m.max())
         chosen_m = np.concatenate([chosen_m, waiting_m[[above_m.argmax()]]])
         waiting_m = waiting_m[above_m > 0]

@@ -19,8 +19,6 @@ from meshes.surface import Surface
 
 _DEFAULTS = MeshOptions()
 _OWN_UNITS: dict[str, OwnUnit] = {"step": "certain", "glb": "nominal", "gltf": "nominal"}
-_NOTABLE_GAP_M = 0.0025
-_NOTABLE_HOLE_M = 0.005
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,7 +110,7 @@ def make_solid(measured: Measurement, on_progress: Callable[[str], None] = lambd
         source_sha256=measured.source_sha256,
         gap_p99_m=shape.gap_p99_m,
         gap_max_m=shape.gap_max_m,
-        notes=(*measured.sizing.notes, *_notes(shape)),
+        notes=(*measured.sizing.notes, *shape.notes),
     )
 
 
@@ -149,7 +147,7 @@ def _built_in(name: str) -> tuple[Shape, str]:
         from meshes.hulls import hull_of
 
         axis = np.array([0.0, 0.0, 1.0]) if name in SYMMETRIC_ABOUT_Z else None
-        return Shape(tuple(map(hull_of, point_sets_m)), axis, 0.0, 0.0, np.empty(0)).to_arrays()
+        return Shape(tuple(map(hull_of, point_sets_m)), axis, 0.0, 0.0).to_arrays()
 
     return Shape.from_arrays(cached(("built-in", sha256), compute)), sha256
 
@@ -161,15 +159,3 @@ def _part_files(parts: Path | None) -> list[MeshFile]:
     if not path.exists():
         raise InputError(f"--parts {path} does not exist. Give a mesh file or a folder of them.")
     return [open_mesh_file(file) for file in (mesh_files(path) if path.is_dir() else [path])]
-
-
-def _notes(shape: Shape) -> list[str]:
-    notes = []
-    if (widest_m := shape.hole_widths_m.max(initial=0)) > _NOTABLE_HOLE_M:
-        notes.append(f"Its surface has holes up to {widest_m * 1000:.0f} mm wide, which were closed.")
-    if shape.gap_p99_m > _NOTABLE_GAP_M:
-        notes.append(
-            f"Its convex parts are over {shape.gap_p99_m * 1000:.1f} mm from the mesh on 1% of the surface. "
-            "For a closer fit, give your own with --parts."
-        )
-    return notes

@@ -1,66 +1,144 @@
-"""Joining neighbouring convex pieces for as long as their common hull stays out of the air."""
+"""Making convex pieces fewer: two neighbours become one, or three are cut anew into two."""
 
 import heapq
-from dataclasses import dataclass
+from collections.abc import Callable
+from itertools import combinations, count
 
 import numpy as np
 from scipy.spatial import ConvexHull
 
 from meshes.air import Air
-from meshes.hulls import heights_m, planes_of
+from meshes.cutting import Piece, cut_in_two
+from meshes.hulls import heights_m, planes_of, thickened
 
 # What a hull may hold beyond its pieces, as a layer over its surface, in tolerances. More than that is not air but
 # other parts, and the overlap would count twice in the centre of mass.
-_MAX_ADDED_LAYER = 0.5
+_MAX_ADDED_LAYER = 0.4
+_MAX_ADDED_LAYER_BEFORE_RECUT = 1.5
+_MAX_RECUTS = 600
+
+Group = tuple[int, ...]
 
 
-@dataclass(frozen=True)
-class _Group:
-    corners_m: np.ndarray
-    volume_m3: float
-    """Of the pieces, not of their common hull."""
-    neighbours: set[int]
+def merged(pieces: list[Piece], air: Air) -> list[Piece]:
+    """Pairs go before triples, and the group whose hull adds least first. A count, not a clock, bounds the work."""
+    graph, rng = _Neighbourhood(pieces, 1.5 * air.tolerance_m), np.random.default_rng(0)
+    pairs = _Candidates(graph, _MAX_ADDED_LAYER * air.tolerance_m)
+    triples = _Candidates(graph, _MAX_ADDED_LAYER_BEFORE_RECUT * air.tolerance_m)
+    for _ in range(_MAX_RECUTS):
+        while pair := pairs.best(graph.pairs):
+            graph.replace(pair, _joined(graph.members(pair), air))
+        if not (triple := triples.best(graph.triples)):
+            break
+        graph.replace(triple, _recut(graph.members(triple), air, rng))
+    return list(graph.pieces.values())
 
 
-def merged(pieces_m: list[np.ndarray], air: Air) -> list[np.ndarray]:
-    """The hull corners of each group. The pair whose hull adds least is joined first."""
-    neighbours = _neighbours(pieces_m, 1.5 * air.tolerance_m)
-    groups = {i: _Group(piece_m, ConvexHull(piece_m).volume, neighbours[i]) for i, piece_m in enumerate(pieces_m)}
-    offers: list[tuple[float, int, int, np.ndarray]] = []
-
-    def offer_to_older_neighbours(index: int) -> None:
-        group = groups[index]
-        for other in sorted(other for other in group.neighbours if other < index):
-            hull = ConvexHull(np.concatenate([group.corners_m, groups[other].corners_m]))
-            added_layer_m = (hull.volume - group.volume_m3 - groups[other].volume_m3) / hull.area
-            if added_layer_m <= _MAX_ADDED_LAYER * air.tolerance_m and air.excess(hull) <= 1:
-                heapq.heappush(offers, (added_layer_m, index, other, hull.points[hull.vertices]))
-
-    for index in groups:
-        offer_to_older_neighbours(index)
-    while offers:
-        _, first, second, corners_m = heapq.heappop(offers)
-        if first in groups and second in groups:
-            index = max(groups) + 1
-            one, other = groups.pop(first), groups.pop(second)
-            around = (one.neighbours | other.neighbours) & groups.keys()
-            for neighbour in around:
-                groups[neighbour].neighbours.difference_update((first, second))
-                groups[neighbour].neighbours.add(index)
-            groups[index] = _Group(corners_m, one.volume_m3 + other.volume_m3, around)
-            offer_to_older_neighbours(index)
-    return [group.corners_m for group in groups.values()]
+def _joined(members: list[Piece], air: Air) -> list[Piece]:
+    hull = _common_hull(members)
+    if air.excess(hull) > 1:
+        return []
+    return [Piece(_points_m(members), hull.points[hull.vertices], sum(member.volume_m3 for member in members))]
 
 
-def _neighbours(pieces_m: list[np.ndarray], reach_m: float) -> list[set[int]]:
-    low_m = np.array([piece_m.min(axis=0) for piece_m in pieces_m])
-    high_m = np.array([piece_m.max(axis=0) for piece_m in pieces_m])
-    neighbours: list[set[int]] = [set() for _ in pieces_m]
-    for index, piece_m in enumerate(pieces_m):
-        planes = planes_of(piece_m)
-        boxes_meet = ((low_m < high_m[index] + reach_m) & (high_m > low_m[index] - reach_m)).all(axis=1)
-        for other in np.flatnonzero(boxes_meet).tolist():
-            if other != index and heights_m(planes, pieces_m[other]).min() < reach_m:
-                neighbours[index].add(other)
-                neighbours[other].add(index)
-    return neighbours
+def _recut(members: list[Piece], air: Air, rng: np.random.Generator) -> list[Piece]:
+    halves_m = cut_in_two(_points_m(members), np.concatenate([member.corners_m for member in members]), air, rng)
+    hulls = []
+    for half_m in halves_m:
+        hulls.append(ConvexHull(thickened(half_m)))
+        if air.excess(hulls[-1]) > 1:
+            return []
+    if not hulls or _added_layer_m(hulls, members) > _MAX_ADDED_LAYER * air.tolerance_m:
+        return []
+    solid_share = sum(member.volume_m3 for member in members) / sum(hull.volume for hull in hulls)
+    return [
+        Piece(half_m, hull.points[hull.vertices], solid_share * hull.volume)
+        for half_m, hull in zip(halves_m, hulls, strict=True)
+    ]
+
+
+def _points_m(members: list[Piece]) -> np.ndarray:
+    return np.concatenate([member.points_m for member in members])
+
+
+def _common_hull(members: list[Piece]) -> ConvexHull:
+    return ConvexHull(np.concatenate([member.corners_m for member in members]))
+
+
+def _added_layer_m(hulls: list[ConvexHull], members: list[Piece]) -> float:
+    added_m3 = sum(hull.volume for hull in hulls) - sum(member.volume_m3 for member in members)
+    return added_m3 / sum(hull.area for hull in hulls)
+
+
+class _Neighbourhood:
+    """Numbered pieces, and which of them touch."""
+
+    def __init__(self, pieces: list[Piece], reach_m: float) -> None:
+        self.pieces: dict[int, Piece] = {}
+        self.neighbours: dict[int, set[int]] = {}
+        self._bounds: dict[int, tuple[np.ndarray, np.ndarray, np.ndarray]] = {}
+        self._reach_m, self._numbers = reach_m, count()
+        for piece in pieces:
+            self._add(piece, set(self.pieces))
+
+    def members(self, group: Group) -> list[Piece]:
+        return [self.pieces[index] for index in group]
+
+    def replace(self, group: Group, pieces: list[Piece]) -> None:
+        """Put the pieces in the group's place. With no pieces, the group stays."""
+        if not pieces:
+            return
+        around = set().union(*(self.neighbours.pop(index) for index in group)).difference(group)
+        for index in group:
+            del self.pieces[index]
+        for index in around:
+            self.neighbours[index].difference_update(group)
+        for piece in pieces:
+            around.add(self._add(piece, around))
+
+    def pairs(self, index: int) -> list[Group]:
+        return [(index, other) for other in self.neighbours[index]]
+
+    def triples(self, index: int) -> list[Group]:
+        """The connected sets of three that hold this piece."""
+        around = self.neighbours[index]
+        chains = [(index, other, far) for other in around for far in self.neighbours[other] - around - {index}]
+        return [(index, *pair) for pair in combinations(around, 2)] + chains
+
+    def _add(self, piece: Piece, candidates: set[int]) -> int:
+        index = next(self._numbers)
+        self.pieces[index] = piece
+        self._bounds[index] = piece.corners_m.min(axis=0), piece.corners_m.max(axis=0), planes_of(piece.corners_m)
+        self.neighbours[index] = {other for other in candidates if self._touch(index, other)}
+        for other in self.neighbours[index]:
+            self.neighbours[other].add(index)
+        return index
+
+    def _touch(self, one: int, other: int) -> bool:
+        (low_m, high_m, planes), (other_low_m, other_high_m, other_planes) = self._bounds[one], self._bounds[other]
+        return np.maximum(low_m - other_high_m, other_low_m - high_m).max() < self._reach_m and (
+            heights_m(planes, self.pieces[other].corners_m).min() < self._reach_m
+            or heights_m(other_planes, self.pieces[one].corners_m).min() < self._reach_m
+        )
+
+
+class _Candidates:
+    """Groups of neighbours, each handed out once, in the order of what their common hull adds."""
+
+    def __init__(self, graph: _Neighbourhood, max_added_layer_m: float) -> None:
+        self._graph, self._max_added_layer_m = graph, max_added_layer_m
+        self._queue: list[tuple[float, Group]] = []
+        self._seen: set[int] = set()
+
+    def best(self, groups_around: Callable[[int], list[Group]]) -> Group | None:
+        new = self._graph.pieces.keys() - self._seen
+        self._seen |= new
+        for group in {tuple(sorted(group)) for index in new for group in groups_around(index)}:
+            members = self._graph.members(group)
+            if (added_m := _added_layer_m([_common_hull(members)], members)) <= self._max_added_layer_m:
+                heapq.heappush(self._queue, (added_m, group))
+        while self._queue:
+            _, group = heapq.heappop(self._queue)
+            if all(index in self._graph.pieces for index in group):
+                return group
+        return None

@@ -66,7 +66,7 @@ class Shape:
     symmetry_axis: np.ndarray | None
     gap_p99_m: float
     gap_max_m: float
-    hole_widths_m: np.ndarray
+    notes: tuple[str, ...] = ()
 
     def to_arrays(self) -> dict[str, np.ndarray]:
         return {
@@ -75,7 +75,7 @@ class Shape:
             "ends": np.cumsum([(len(part.vertices_m), len(part.faces)) for part in self.parts], axis=0),
             "symmetry_axis": np.empty(0) if self.symmetry_axis is None else self.symmetry_axis,
             "gap_m": np.array([self.gap_p99_m, self.gap_max_m]),
-            "hole_widths_m": self.hole_widths_m,
+            "notes": np.array(self.notes, str),
         }
 
     @classmethod
@@ -84,7 +84,7 @@ class Shape:
         parts = map(ConvexPart, np.split(arrays["vertices_m"], vertex_ends), np.split(arrays["faces"], face_ends))
         axis = arrays["symmetry_axis"]
         gap_p99_m, gap_max_m = arrays["gap_m"].tolist()
-        return cls(tuple(parts), axis if len(axis) else None, gap_p99_m, gap_max_m, arrays["hole_widths_m"])
+        return cls(tuple(parts), axis if len(axis) else None, gap_p99_m, gap_max_m, tuple(arrays["notes"].tolist()))
 
 
 def centre_of_mass(parts: Sequence[ConvexPart]) -> np.ndarray:
