@@ -34,7 +34,7 @@ class BuildResult:
 
     def summary(self) -> dict[str, Any]:
         """For JSON."""
-        summary: dict[str, Any] = {"name": self.name, "status": self.status}
+        summary: dict[str, Any] = {"name": self.name, "source": str(self.source), "status": self.status}
         if self.grasps is None:
             return summary | {"error": self.error}
         manifest = self.grasps.manifest

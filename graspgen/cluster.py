@@ -1,5 +1,6 @@
 """Running a build's tasks on a Dask cluster."""
 
+import logging
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
@@ -30,12 +31,30 @@ class ClusterWorkers(Workers):
                 "prints, such as tcp://HOST:8786."
             ) from error
         super().__init__(local_threads, self._client.get_executor(pure=False))
+        if not self._threads():
+            logging.getLogger(__name__).warning("The scheduler at %s has no workers yet. Waiting for some.", address)
+        self._address = address
         self._objects = ThreadPoolExecutor(MOST_OBJECTS)
 
-    def __exit__(self, *error: object) -> None:
-        super().__exit__(*error)
+    def __exit__(self, *raised: object) -> None:
+        from distributed import KilledWorker
+
+        error, scheduler_lost = raised[1], self.stopped
+        if scheduler_lost:
+            self._closed = True
+        else:
+            super().__exit__()
         self._objects.shutdown()
         self._client.close()
+        remedy = "Run the same command again: it goes on from the finished shards."
+        if scheduler_lost and isinstance(error, Exception):
+            raise InputError(f"--cluster {self._address}: the scheduler has gone. {remedy}") from error
+        if isinstance(error, KilledWorker):
+            raise InputError(f"Several Dask workers died on one task; they may need more memory. {remedy}") from error
+
+    @property
+    def stopped(self) -> bool:
+        return super().stopped or self._client.status != "running"
 
     def call(self, function: Callable[..., Result], *arguments: Any) -> Result:
         return self._submit(function, *arguments).result()
@@ -63,7 +82,11 @@ class ClusterWorkers(Workers):
         return min(MOST_TASKS_PER_OBJECT, 2 + 2 * self._threads())
 
     def _threads(self) -> int:
-        return sum(self._client.nthreads().values())
+        try:
+            return sum(self._client.nthreads().values())
+        except OSError:
+            self._closed = True  # The client's own status lags a moment behind.
+            raise
 
 
 def _run_checked(client_software: str, function: Callable[..., Result], *arguments: Any) -> Result:

@@ -1,6 +1,7 @@
 """A folder that appears whole or not at all, and that one run at a time may write."""
 
 import itertools
+import os
 import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -44,6 +45,9 @@ class Staging:
     def commit(self, fields: Mapping[str, Any]) -> Manifest:
         """Write the manifest and put the folder in place. Files that others put in the target stay there."""
         manifest = write_manifest(self.folder, self.kind, fields)
+        for name in (*manifest["files"], MANIFEST):  # On the disk before anything is deleted, in case the power fails.
+            with (self.folder / name).open("ab") as file:
+                os.fsync(file.fileno())
         if self.target.exists():
             self.target.rename(self._replaced)
         try:
@@ -99,6 +103,8 @@ def staged(target: Path, kind: Kind, overwrite: bool = False, resume_key: str | 
 
 def check_replaceable(target: Path, kind: Kind, overwrite: bool) -> None:
     """Refuse a target that holds anything but a set of this kind, or holds one and may not be overwritten."""
+    if not (parent := nearest_existing(target.parent)).is_dir():
+        raise InputError(f"{parent} is a file, so {target} can't be made. Choose another --out.")
     if not target.exists() or (target.is_dir() and not any(target.iterdir())):
         return
     noun = kind.replace("_", " ")
@@ -107,6 +113,10 @@ def check_replaceable(target: Path, kind: Kind, overwrite: bool) -> None:
     read_manifest(target, kind)
     if not overwrite:
         raise InputError(f"{target} already holds a {noun}. Pass --overwrite to replace it, or choose another --out.")
+
+
+def nearest_existing(path: Path) -> Path:
+    return next(place for place in (path, *path.absolute().parents) if place.exists())
 
 
 @contextmanager

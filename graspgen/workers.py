@@ -18,15 +18,20 @@ class Workers:
 
     def __init__(self, threads: int | None = None, executor: Executor | None = None) -> None:
         self.local_threads = threads or core_count()
-        self.stopped = False
+        self._closed = False
         self._executor = executor or ThreadPoolExecutor(self.local_threads)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.stopped = True
+        self._closed = True
         self._executor.shutdown(wait=False)
+
+    @property
+    def stopped(self) -> bool:
+        """Whether no more tasks will run."""
+        return self._closed
 
     def call(self, function: Callable[..., Result], *arguments: Any) -> Result:
         """Run one task and wait for it."""

@@ -34,6 +34,7 @@ def main(command: Command) -> int:
     from graspgen.build_tables import catalogue_table, set_table, survey_table
     from graspgen.catalogue import build_each
     from graspgen.hands import load_hand
+    from graspgen.staging import nearest_existing
     from graspgen.survey import survey
     from graspgen.terminal import Display, plain_console, print_table
     from meshes import BUILT_IN_OBJECTS, find_meshes
@@ -47,7 +48,7 @@ def main(command: Command) -> int:
 
     if command.dry_run:
         surveys = [survey(name, source, hand, command) for name, source in meshes]
-        free_bytes = shutil.disk_usage(next(path for path in (out, *out.absolute().parents) if path.exists())).free
+        free_bytes = shutil.disk_usage(nearest_existing(out)).free
         if command.json:
             print(json.dumps({"objects": [asdict(found) for found in surveys], "free_bytes": free_bytes}, indent=2))
         else:
@@ -57,7 +58,7 @@ def main(command: Command) -> int:
     display = Display(log, [name for name, _ in meshes])
     with display.bars:
         results = build_each(meshes, hand, command, display.watch)
-    summary = json.dumps({"objects": [result.summary() for result in results]}, indent=2)
+    summary = json.dumps({"format_version": 1, "objects": [result.summary() for result in results]}, indent=2)
     if len(results) > 1:
         out.mkdir(parents=True, exist_ok=True)
         (out / SUMMARY).write_text(summary + "\n")

@@ -82,11 +82,12 @@ def test_a_build_survives_a_kill_ctrl_c_a_rival_and_a_full_disk(tmp_path, comman
         ([], "lightbulb"),
         (["teapot"], "lightbulb"),
         (["cube", "--hand", "paw"], "shadow"),
+        (["cube", "--out", __file__], "is a file"),
         (["cube", "--seeds", "9", "--total", "8"], "--seeds"),
     ],
 )
 def test_bad_input_exits_2_and_writes_nothing(tmp_path, command, arguments, named):
-    status, output, message = command(*arguments, "--out", tmp_path / "out")
+    status, output, message = command(*arguments, *([] if "--out" in arguments else ["--out", tmp_path / "out"]))
     assert (status, output) == (2, "") and named in message
     assert not (tmp_path / "out").exists()
 
