@@ -161,7 +161,7 @@ def add_servos(
         _add_servo(spec, drive, kp, np.sort(row[:, None] * joint_ranges(model)).sum(axis=0))
 
     least_armature = _LINKAGE_ARMATURE_S2 * DEFAULT_TIP_FORCE_N * one_newton / full_force_error
-    for joint in np.flatnonzero(np.bincount(leader)[leader] > 1):
+    for joint in np.flatnonzero(np.bincount(leader)[leader] > 1).tolist():
         joints[joint].armature = max(joints[joint].armature, least_armature[joint])
     counts = {
         "position servos added": sum(drive.kp is None for drive in drives),
