@@ -1,1 +1,0 @@
-from graspgen.terminal import Display, plain_console  # noqa: F401
