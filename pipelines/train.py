@@ -38,15 +38,15 @@ class Reporter:
         self._due = 0.0
 
     def __call__(self, iteration: Iteration) -> None:
-        statistics, headline = iteration.statistics, iteration.run.task.headline
-        if time.monotonic() < self._due or headline not in statistics:
+        statistics, (headline, full) = iteration.statistics, iteration.run.task.headline
+        if time.monotonic() < self._due:
             return
         self._due = time.monotonic() + REPORT_EVERY_S
-        bar = ("#" * round(BAR_WIDTH * statistics[headline])).ljust(BAR_WIDTH, ".")
+        bar = ("#" * round(BAR_WIDTH * min(statistics[headline] / full, 1))).ljust(BAR_WIDTH, ".")
         curricula = "".join(f"  {name} {value:.2f}" for name, value in statistics.items() if "curriculum/" in name)
         print(
             f"{iteration.stage} {iteration.run.samples / 1e6:6.2f}M samples {statistics['speed/samples_per_s']:7,.0f}/s"
-            f"  {headline} {bar} {statistics[headline]:4.0%}{curricula.replace('curriculum/', '')}",
+            f"  {headline} {bar} {statistics[headline]:4.1f}{curricula.replace('curriculum/', '')}",
             file=sys.stderr,
         )
 

@@ -82,18 +82,18 @@ class Learning:
     samples: dict[str, int] = field(default_factory=dict)
     """Each stage's budget. A time limit is shared out in the same proportions."""
     envs: int = 1024
-    rollout_steps: int = 16
-    hidden: tuple[int, ...] = (256, 256, 128)
-    initial_noise: float = 0.5
+    rollout_steps: int = 8
+    hidden: tuple[int, ...] = (256, 128)
+    initial_noise: float = 0.4
     epochs: int = 4
-    minibatches: int = 8
+    minibatches: int = 4
     discount: float = 0.98
     gae_lambda: float = 0.9
     entropy: float = 0.002
     learning_rate: float = 1e-3
     """At the start of a stage that trains a new network; PPO then steers it by `target_kl`."""
     fine_tuning_rate: float = 1e-4
-    target_kl: float = 0.016
+    target_kl: float = 0.03
 
     def __post_init__(self) -> None:
         counts = (self.envs, self.rollout_steps, self.epochs, self.minibatches, *self.hidden, *self.samples.values())

@@ -11,6 +11,7 @@ from graspgen.hold_sample import wilson_interval
 from graspgen.workers import core_count
 from trainer.options import EvaluateOptions
 from trainer.run import FORMAT_VERSION, RECORD, load_run, write_whole
+from trainer.threads import torch_threads
 
 
 def evaluate(folder: str | Path, **given: Any) -> dict[str, Any]:
@@ -20,7 +21,8 @@ def evaluate(folder: str | Path, **given: Any) -> dict[str, Any]:
     if out.is_dir() or out.name == RECORD or (out.exists() and out.suffix.lower() != ".json"):
         raise InputError(f"--out is {out}, which is a folder or another kind of file. Give a name like results.json.")
     run.actor()  # A run without a policy should fail before its baselines are simulated.
-    measured = run.task.evaluate(run, options.episodes, options.seed, options.workers or core_count())
+    with torch_threads(1):
+        measured = run.task.evaluate(run, options.episodes, options.seed, options.workers or core_count())
     result = {
         "format_version": FORMAT_VERSION,
         "task": run.task_name,

@@ -13,6 +13,7 @@ from torch.utils.tensorboard import SummaryWriter
 from trainer.environment import Environment
 from trainer.run import Run, StageProgress
 from trainer.stages import group_sizes
+from trainer.threads import torch_threads
 
 CHECKPOINT_EVERY_S = 15.0
 
@@ -70,8 +71,6 @@ class StageLoop:
     def _iterate(self) -> dict[str, float]:
         algorithm, env, device = self._algorithm, self._env, self._device
         steps, began, stepping_s = self._run.config.learning.rollout_steps, time.perf_counter(), 0.0
-        # With the networks on a GPU, torch has little to do here, and its idle threads would spin on MuJoCo's cores.
-        torch.set_num_threads(self._threads if device == "cpu" else 1)
         with torch.no_grad():
             observations = env.get_observations().to(device)
             for _ in range(steps):
@@ -83,7 +82,8 @@ class StageLoop:
                 algorithm.process_env_step(observations, rewards.to(device), dones.to(device), extras)
             algorithm.compute_returns(observations)
         collected = time.perf_counter()
-        losses, learner = algorithm.update()
+        with torch_threads(self._threads if device == "cpu" else 1):
+            losses, learner = algorithm.update()
         ended = time.perf_counter()
         self._progress.samples += steps * env.num_envs
         return {

@@ -12,16 +12,21 @@ from torch import Tensor, nn
 from trainer.config import Learning
 
 
+ACTOR_GAIN, CRITIC_GAIN = 0.05, 0.25
+"""Outputs are scaled down. Otherwise the last layer alone uses up PPO's allowance of change, the learning rate
+sinks to its floor, and the layers before it hardly learn. It also makes an untrained actor keep its grasp."""
+
+
 class LayerNormMLP(nn.Sequential):
-    def __init__(self, inputs: int, outputs: int, hidden: Sequence[int]) -> None:
+    def __init__(self, inputs: int, outputs: int, hidden: Sequence[int], gain: float) -> None:
         layers: list[nn.Module] = []
         for before, after in pairwise([inputs, *hidden]):
             layers += [nn.Linear(before, after), nn.LayerNorm(after), nn.ELU()]
-        last = nn.Linear(hidden[-1], outputs)
-        # An untrained policy should keep the grasp that it starts in, not push it in some fixed direction.
-        nn.init.normal_(last.weight, std=1e-3)
-        nn.init.zeros_(last.bias)
-        super().__init__(*layers, last)
+        super().__init__(*layers, nn.Linear(hidden[-1], outputs))
+        self.gain = gain
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        return self.gain * super().forward(inputs)
 
 
 def make_actor(sizes: Mapping[str, int], actions: int, learning: Learning) -> MLPModel:
@@ -49,6 +54,10 @@ def _make_model(sizes: Mapping[str, int], outputs: int, learning: Learning, nois
         "inputs",
         outputs,
         obs_normalization=True,
-        network_cfg={"class_name": LayerNormMLP, "hidden": learning.hidden},
+        network_cfg={
+            "class_name": LayerNormMLP,
+            "hidden": learning.hidden,
+            "gain": ACTOR_GAIN if noise else CRITIC_GAIN,
+        },
         distribution_cfg=noise,
     )

@@ -15,10 +15,12 @@ from graspgen.shading import picture
 from trainer.options import PlayOptions
 from trainer.run import load_run, write_whole
 from trainer.tasks import Show
+from trainer.threads import torch_threads
 
 CAPTION_RGB = (60, 66, 78)
 
 
+@torch_threads(1)
 def play(folder: str | Path, on_serving: Callable[[str], None] = print, **given: Any) -> None:
     """Write an animation to `out`, or serve the viewer until interrupted. Takes the fields of `PlayOptions`."""
     options, run = PlayOptions(**given), load_run(folder)

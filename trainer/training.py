@@ -20,8 +20,10 @@ from trainer.loop import Iteration, StageLoop
 from trainer.options import TrainOptions
 from trainer.run import RECORD, Run, load_run
 from trainer.tasks import find_task
+from trainer.threads import torch_threads
 
 
+@torch_threads(1)
 def train(task: str, out: str | Path, on_iteration: Callable[[Iteration], None] | None = None, **given: Any) -> Run:
     """Train `task` in the folder `out`, or carry on with the run that is there. Takes the fields of `TrainOptions`."""
     options = TrainOptions(**given)

@@ -60,8 +60,8 @@ class Task:
     presets: Mapping[str, TaskConfig]
     stages: Mapping[str, Stage]
     """In the order in which they run."""
-    headline: str
-    """The statistic that progress lines show."""
+    headline: tuple[str, float]
+    """The statistic that progress lines show, and the value that fills their bar."""
     set_up: Callable[[GraspSet | None, Any], Setup]
     """From the grasp set and the config."""
     make_env: Callable[[Run, GraspSet | None, int, int], Environment]

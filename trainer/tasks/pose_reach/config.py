@@ -11,8 +11,8 @@ from trainer.hand.actions import ActionConfig
 class GoalConfig:
     """A pair holds the values at the start and at the end of the goal curriculum."""
 
-    least_angle_rad: float = 0.45
-    most_angle_rad: Range = (0.7, math.pi)
+    least_angle_rad: float = 0.55
+    most_angle_rad: Range = (0.8, math.pi)
     most_distance_m: Range = (0.02, 0.25)
     position_tolerance_m: Range = (0.025, 0.01)
     angle_tolerance_rad: Range = (0.4, 0.2)
@@ -91,7 +91,7 @@ FULL = PoseReachConfig(
 SMALL = PoseReachConfig(
     learning=Learning(samples={"a1": 15_000_000, "a2": 1_000_000, "a3": 8_000_000}),
     goals=GoalConfig(
-        most_angle_rad=(0.7, 1.1),
+        most_angle_rad=(0.8, 1.1),
         most_distance_m=(0.02, 0.033),
         position_tolerance_m=(0.025, 0.018),
         angle_tolerance_rad=(0.4, 0.33),
@@ -102,8 +102,8 @@ SMALL = PoseReachConfig(
         longest_spin_hold_s=(0.15, 1.0),
         patience_s=4.0,
     ),
-    goal_curriculum=Pace(raise_above=0.5, lower_below=0.49, step=1 / 256, finish_by_samples=10_000_000),
-    friction_curriculum=Pace(raise_above=0.55, lower_below=0.54, step=1 / 256, finish_by_samples=10_000_000),
+    goal_curriculum=Pace(raise_above=0.5, lower_below=0.49, step=1 / 256, finish_by_samples=5_000_000),
+    friction_curriculum=Pace(raise_above=0.55, lower_below=0.54, step=1 / 256, finish_by_samples=5_000_000),
     drop_m=0.12,
 )
 

@@ -79,6 +79,7 @@ class PoseReachEnv(Environment):
         completed = self._completed[goal_over]
         for curriculum in self.curricula.values():
             curriculum.advance(completed.tolist(), self.num_envs)
+        self.means.add("goals/per_minute", self._completed * (60 * self.config.timing.policy_hz))
         self.means.add("goals/completed", completed)
         self.means.add("goals/dropped", dropped[goal_over])
         self.means.add("goals/per_episode", self._goals_completed[episode_over])

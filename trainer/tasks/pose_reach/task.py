@@ -89,7 +89,7 @@ TASK = Task(
         "a2": Distil(DEPLOYABLE, PRIVILEGED, teacher_from="a1"),
         "a3": Reinforce(DEPLOYABLE, CRITIC, actor_from="a2", critic_from="a1"),
     },
-    headline="goals/completed",
+    headline=("goals/per_minute", 40.0),
     set_up=set_up,
     make_env=make_env,
     evaluate=evaluate,
