@@ -4,11 +4,14 @@ python benchmarks/pictures.py data/out/leap-duck
 """
 
 import tempfile
+import time
 import timeit
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+import mujoco
+import numpy as np
 import tyro
 
 from graspgen.camera import pixel_centres
@@ -23,7 +26,10 @@ from meshes import load_solid
 
 
 def report(name: str, work: Callable[[], object]) -> None:
-    print(f"{name:40} {1e3 * min(timeit.repeat(work, number=1, repeat=5)):8.1f} ms")
+    wall_s, cpu_s = (
+        min(timeit.repeat(work, timer=timer, number=1)) for timer in (time.perf_counter, time.process_time)
+    )
+    print(f"{name:40} {1e3 * wall_s:8.1f} ms {1e3 * cpu_s:8.1f} ms of CPU")
 
 
 def main(location: str, /) -> None:
@@ -35,7 +41,9 @@ def main(location: str, /) -> None:
     model, data = scene.model, studio.pose(scene_qpos(sample)[0])
     for width, height in ((160, 120), (640, 480)):
         camera, size = studio.best_view(data, (), width, height), f"{width}x{height}"
-        report(f"{size} baseline: every pixel's ray", partial(camera.cast, model, data, pixel_centres(height, width)))
+        rays, count = camera.rays(pixel_centres(height, width)).ravel(), width * height
+        bare = model, data, camera.pos_m, rays, None, True, -1, np.empty(count, np.int32), np.empty(count), None
+        report(f"{size} baseline: mj_multiRay", partial(mujoco.mj_multiRay, *bare, count, np.inf))
         report(f"{size} depth", partial(camera.depth, model, data))
         report(f"{size} colour", partial(picture, model, data, camera))
         report(f"{size} colour with shadows", partial(picture, model, data, camera, look=Look(shadows=True)))

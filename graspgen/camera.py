@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 _BOX_CORNERS = np.array(list(itertools.product((-1.0, 1.0), repeat=3)))
-_VISIBLE_GROUPS = np.ones(mujoco.mjNGROUP, np.uint8)
+_BLOCK_RAYS = 20_000
 
 
 class Hits(NamedTuple):
@@ -95,42 +95,23 @@ class Camera:
 
     def cast(self, model: mujoco.MjModel, data: mujoco.MjData, pixels: NDArray[np.float64]) -> Hits:
         """Cast one ray through each of pixels (N, 2). Geoms with zero alpha are invisible."""
-        count = len(pixels)
-        depth_m, geom, normal = np.empty(count), np.empty(count, np.int32), np.zeros((count, 3))
-        rays = self.rays(pixels).ravel()
-        mujoco.mj_multiRay(
-            model, data, self.pos_m, rays, _VISIBLE_GROUPS, True, -1, geom, depth_m, normal.ravel(), count, np.inf
-        )
-        depth_m[geom < 0] = np.inf
-        return Hits(depth_m, geom, normal)
+        hits = Hits(np.empty(len(pixels)), np.empty(len(pixels), np.int32), np.zeros((len(pixels), 3)))
+        for block in ray_blocks(len(pixels)):
+            rays = self.rays(pixels[block])
+            found = hits.geom[block], hits.depth_m[block], hits.normal[block].ravel()
+            mujoco.mj_multiRay(model, data, self.pos_m, rays.ravel(), None, True, -1, *found, len(rays), np.inf)
+        hits.depth_m[hits.geom < 0] = np.inf
+        return hits
 
     def see(self, model: mujoco.MjModel, data: mujoco.MjData) -> Hits:
         """Hits (height, width) through the pixel centres."""
         shape = (self.height, self.width)
-        hits = Hits(np.full(shape, np.inf), np.full(shape, -1, np.int32), np.zeros((*shape, 3)))
-        covered = np.flatnonzero(self._covered(model, data))
-        found = self.cast(model, data, pixel_centres(*shape)[covered])
-        hits.depth_m.ravel()[covered], hits.geom.ravel()[covered] = found.depth_m, found.geom
-        hits.normal.reshape(-1, 3)[covered] = found.normal
-        return hits
+        depth_m, geom, normal = self.cast(model, data, pixel_centres(*shape))
+        return Hits(depth_m.reshape(shape), geom.reshape(shape), normal.reshape(*shape, 3))
 
     def depth(self, model: mujoco.MjModel, data: mujoco.MjData) -> NDArray[np.float32]:
         """Depth (height, width) in metres; infinite where nothing is seen."""
         return self.see(model, data).depth_m.astype(np.float32)
-
-    def _covered(self, model: mujoco.MjModel, data: mujoco.MjData) -> NDArray[np.bool_]:
-        """Pixels inside the screen rectangle of some geom: only these need a ray."""
-        pixels, depth_m = self.project(geom_corners(model, data).reshape(-1, 8, 3))
-        size = (self.width, self.height)
-        starts = np.clip(np.floor(pixels.min(axis=1)), 0, size).astype(int)
-        stops = np.clip(np.ceil(pixels.max(axis=1)), 0, size).astype(int)
-        in_front = depth_m.max(axis=1) > 0
-        covered = np.zeros((self.height, self.width), bool)
-        for (left, top), (right, bottom) in zip(starts[in_front].tolist(), stops[in_front].tolist(), strict=True):
-            covered[top:bottom, left:right] = True
-        # A rectangle through projected corners doesn't bound a plane, or a geom that reaches behind the camera.
-        unbounded = (model.geom_type == mujoco.mjtGeom.mjGEOM_PLANE) | (in_front & (depth_m.min(axis=1) <= 0))
-        return covered | unbounded.any()
 
 
 def geom_corners(model: mujoco.MjModel, data: mujoco.MjData, geoms: ArrayLike | None = None) -> NDArray[np.float64]:
@@ -140,6 +121,11 @@ def geom_corners(model: mujoco.MjModel, data: mujoco.MjData, geoms: ArrayLike | 
     local = boxes[:, None, :3] + _BOX_CORNERS * boxes[:, None, 3:]
     rotations = data.geom_xmat[chosen].reshape(-1, 3, 3)
     return (local @ rotations.transpose(0, 2, 1) + data.geom_xpos[chosen][:, None]).reshape(-1, 3)
+
+
+def ray_blocks(count: int) -> list[slice]:
+    """On longer arrays NumPy's matrix products start threads, which made pictures three times slower."""
+    return [slice(start, start + _BLOCK_RAYS) for start in range(0, count, _BLOCK_RAYS)]
 
 
 @lru_cache(maxsize=4)

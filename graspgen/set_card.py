@@ -74,8 +74,9 @@ def write_presentation(folder: Path, scene: Scene, manifest: Manifest, sample: C
     """Write the card, its pictures and the object's files. `sample` holds rows of `train` in random order."""
     with ThreadPoolExecutor(2) as threads:
         plots = threads.submit(_write_plots, folder, scene, manifest, sample)
-        shown = 8 if len(sample["quality"]) > 2000 else 4
-        grasps = list(zip(scene_qpos(sample)[:shown], sample["contact_link"], strict=False))
+        unrelated = np.sort(np.unique(sample["seed_id"], return_index=True)[1])
+        shown = unrelated[: 8 if len(sample["seed_id"]) > 2000 else 4]
+        grasps = list(zip(scene_qpos(sample)[shown], sample["contact_link"][shown], strict=True))
         sheet = preview_sheet(scene.model, scene.hand.palm, grasps, threads)
         sheet.save(folder / PREVIEW, compress_level=3)
         write_object_files(folder, scene)

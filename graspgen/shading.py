@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 from PIL import Image
 from scipy.ndimage import uniform_filter
 
-from graspgen.camera import Camera, Hits, pixel_centres
+from graspgen.camera import Camera, pixel_centres, ray_blocks
 
 # Lights move with the camera: directions in its frame.
 _KEY_LIGHT = np.array([-0.50, 0.45, 0.74])
@@ -36,31 +36,28 @@ def picture(
 ) -> Image.Image:
     """An RGB picture of the scene. `geom_rgb` (ngeom, 3), from 0 to 1, replaces the model's own colours."""
     colours = np.asarray(model_colours(model) if geom_rgb is None else geom_rgb, np.float32)
-    background = np.array(look.background_rgb, np.float32)
 
-    key_light = camera.camera_to_world @ _KEY_LIGHT
+    def shade(pixels: NDArray[np.float64]) -> tuple[NDArray[np.float32], NDArray[np.float64]]:
+        rgb, depth_m = np.full((len(pixels), 3), look.background_rgb, np.float32), np.empty(len(pixels))
+        for block in ray_blocks(len(pixels)):
+            hits = camera.cast(model, data, pixels[block])
+            met = np.flatnonzero(hits.geom >= 0)
+            normals = hits.normal[met] @ camera.camera_to_world
+            lit = normals @ _KEY_LIGHT > 0
+            if look.shadows:
+                lit[lit] = _unshadowed(model, data, camera, pixels[block][met[lit]], hits.depth_m[met[lit]])
+            rgb[block][met], depth_m[block] = _light(colours[hits.geom[met]], normals, lit), hits.depth_m
+        return rgb, depth_m
 
-    def shade(hits: Hits, pixels: NDArray[np.float64]) -> NDArray[np.float32]:
-        met = np.flatnonzero(hits.geom >= 0)
-        normals = hits.normal[met]
-        lit = normals @ key_light > 0
-        if look.shadows and lit.any():
-            points_m = camera.pos_m + camera.rays(pixels[met[lit]]) * hits.depth_m[met[lit], None]
-            light = Camera.looking_at(camera.pos_m, camera.pos_m + _LIGHT_DISTANCE_M * key_light, 1, 1)
-            lit[lit] = _unshadowed(model, data, light, points_m)
-        rgb = np.tile(background, (len(pixels), 1))
-        rgb[met] = _light(colours[hits.geom[met]], normals @ camera.camera_to_world, lit)
-        return rgb
-
-    seen, centres = camera.see(model, data), pixel_centres(camera.height, camera.width)
-    rgb = shade(Hits(seen.depth_m.ravel(), seen.geom.ravel(), seen.normal.reshape(-1, 3)), centres)
+    centres = pixel_centres(camera.height, camera.width)
+    rgb, depth_m = shade(centres)
     rgb = rgb.reshape(camera.height, camera.width, 3)
     if look.antialias:
         edges = _edges(rgb)
-        pixels = (centres[edges.ravel(), None] + _EDGE_OFFSETS_PX).reshape(-1, 2)
-        rgb[edges] = (rgb[edges] + shade(camera.cast(model, data, pixels), pixels).reshape(-1, 4, 3).sum(axis=1)) / 5
+        finer, _ = shade((centres[edges.ravel(), None] + _EDGE_OFFSETS_PX).reshape(-1, 2))
+        rgb[edges] = (rgb[edges] + finer.reshape(-1, 4, 3).sum(axis=1)) / 5
     if look.shadows:
-        rgb *= _openness(seen, camera)[..., None]
+        rgb *= _openness(depth_m.reshape(camera.height, camera.width), camera)[..., None]
     return Image.fromarray((rgb * 255 + 0.5).astype(np.uint8))
 
 
@@ -83,7 +80,7 @@ def _light(colours: NDArray[np.float32], normals: NDArray[np.float64], lit: np.n
 
 def _edges(rgb: NDArray[np.float32]) -> NDArray[np.bool_]:
     """Pixels whose colour jumps against a neighbour's."""
-    grey = rgb @ np.array([0.45, 0.35, 0.2], np.float32)
+    grey = 0.45 * rgb[..., 0] + 0.35 * rgb[..., 1] + 0.2 * rgb[..., 2]
     across, down = np.abs(np.diff(grey, axis=1)) > 0.05, np.abs(np.diff(grey, axis=0)) > 0.05
     edges = np.zeros(grey.shape, bool)
     edges[:, 1:] |= across
@@ -93,18 +90,23 @@ def _edges(rgb: NDArray[np.float32]) -> NDArray[np.bool_]:
     return edges
 
 
-def _unshadowed(model: mujoco.MjModel, data: mujoco.MjData, light: Camera, points_m: NDArray[np.float64]) -> np.ndarray:
-    """Whether the light's ray to each surface point (N, 3) meets nothing sooner."""
-    pixels, depth_m = light.project(points_m)
-    return light.cast(model, data, pixels).depth_m > depth_m * (1 - 1e-6)
+def _unshadowed(
+    model: mujoco.MjModel, data: mujoco.MjData, camera: Camera, pixels: np.ndarray, depth_m: np.ndarray
+) -> np.ndarray:
+    """Whether the key light's ray to the surface at each pixel meets nothing sooner."""
+    light = Camera.looking_at(
+        camera.pos_m, camera.pos_m + camera.camera_to_world @ _KEY_LIGHT * _LIGHT_DISTANCE_M, 1, 1
+    )
+    light_pixels, light_depth_m = light.project(camera.pos_m + camera.rays(pixels) * depth_m[:, None])
+    return light.cast(model, data, light_pixels).depth_m > light_depth_m * (1 - 1e-6)
 
 
-def _openness(seen: Hits, camera: Camera) -> np.ndarray:
+def _openness(depth_m: np.ndarray, camera: Camera) -> np.ndarray:
     """Ambient occlusion from the depth picture: darker where nearer surfaces crowd round a pixel."""
-    met = seen.geom >= 0
+    met = np.isfinite(depth_m)
     if not met.any():
         return np.ones(met.shape, np.float32)
-    depth_m, radius_px = np.where(met, seen.depth_m, 0).astype(np.float32), max(camera.height // 16, 3) | 1
+    depth_m, radius_px = np.where(met, depth_m, 0).astype(np.float32), max(camera.height // 16, 3) | 1
 
     def blur(image: NDArray[np.float32]) -> NDArray[np.float32]:
         return uniform_filter(uniform_filter(image, radius_px), radius_px)

@@ -85,3 +85,9 @@ def test_a_ball_shades_the_floor_away_from_the_light():
     darker = plain[..., 2] - shaded[..., 2] > 20
     assert darker[60:, 55:].sum() > 50
     assert not darker[:35].any()
+
+
+def test_an_empty_view_is_all_background():
+    model, data = posed(SHAPES)
+    away = Camera.looking_at((0, 0, 2), (0, 0, 1), 8, 6)
+    assert (np.asarray(picture(model, data, away, look=Look((0, 0, 1), shadows=True))) == (0, 0, 255)).all()
