@@ -111,17 +111,17 @@ def _find_header(head: list[str], separator: str, context: FileContext) -> tuple
         return (0, 0, 0), 0, [""]
     numbers = [sum(bool(_NUMBER.fullmatch(cell)) for cell in row) for row in filled]
     width, agreeing = Counter(len(row) for row, cells in zip(rows, filled, strict=True) if cells).most_common(1)[0]
-    fit = (int(width > 1 and separator != " "), sum(numbers) + agreeing)
+    splits, regularity = int(width > 1 and separator != " "), sum(numbers) + agreeing
     data = next((index for index, count in enumerate(numbers) if count > max(1, len(filled[index]) / 2)), len(rows))
     if data < len(rows) and filled[data] == [str(place) for place in range(len(filled[data]))]:
-        return (0, *fit), data + 1, rows[data]  # what pandas writes above an array
+        return (splits, 0, regularity), data + 1, rows[data]  # what pandas writes above an array
     scores = [
         (context.count_joints(row), len(set(row)) - count) for row, count in zip(filled[:data], numbers, strict=False)
     ]
     if not scores or (max(scores)[0] == 0 and max(scores)[1] < width / 2 and data < len(rows)):
-        return (0, *fit), data, [""] * width
+        return (splits, 0, regularity), data, [""] * width
     header = scores.index(max(scores))
-    return (scores[header][0], *fit), header + 1, rows[header]
+    return (splits, scores[header][0], regularity), header + 1, rows[header]
 
 
 def _column_names(header: list[str], context: FileContext) -> list[str]:

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 BATCH_ROWS = 16_384
-BATCH_BYTES = 32 << 20
+BATCH_BYTES = 12 << 20
 PEEK_ROWS = 64
 
 NAME_KEYS = ("joint_names", "dof_names", "joint_name", "names", "joints", "name", "motors", "columns")

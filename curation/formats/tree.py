@@ -57,6 +57,9 @@ def _open_rows(tree: Any, context: FileContext) -> Table:
         return _ParallelArrays({None: {"pose": tree if tree.ndim == 2 else np.reshape(tree, (1, -1))}})
     if not isinstance(tree, list | dict):
         raise InputError("it holds a single value, not a list of poses.")
+    if isinstance(tree, dict) and context.count_joints(list(tree)) and all(isinstance(v, dict) for v in tree.values()):
+        index = list({key: None for series in tree.values() for key in series})  # how pandas writes a table
+        tree = {"index": index} | {column: [series.get(key) for key in index] for column, series in tree.items()}
     entries = tree if isinstance(tree, dict) else dict(enumerate(tree))
     numbered = all(re.search(r"\d", str(key)) for key, entry in entries.items() if isinstance(entry, dict))
     episodes = {key: entry for key, entry in entries.items() if isinstance(entry, dict) or _is_steps(entry)}
@@ -178,8 +181,18 @@ def _container_key(tree: dict[str, Any], context: FileContext) -> str | None:
     named = [key for key in tree if key.lower() in _CONTAINER_KEYS and isinstance(tree[key], list | dict)]
     if len(named) == 1 and (named[0] in containers or not _is_steps(tree[named[0]])):
         return named[0]
+    if len(groups := [key for key in containers if _is_group(tree[key], context)]) > 1:
+        raise InputError(f"it holds several lists of poses ({', '.join(groups[:8])}). Save each in a file of its own.")
     others = [value for key, value in tree.items() if key not in containers and not np.isscalar(value)]
     return containers[0] if len(containers) == 1 and not others else None
+
+
+def _is_group(value: list[Any] | dict[str, Any], context: FileContext) -> bool:
+    """Whether these are many poses, rather than the fields of one."""
+    if isinstance(value, list):
+        return all(isinstance(item, dict) for item in value)
+    poses = [key for key, item in value.items() if isinstance(item, dict) and context.count_joints(list(item))]
+    return len(poses) == len(value) > 1 and not set(poses) & set(POSE_KEYS)
 
 
 def _is_episode(entry: Any, key: Any, context: FileContext) -> bool:
@@ -240,6 +253,6 @@ def _column(values: Any) -> pa.Array:
 
 def _constant(key: str, leaf: Any, steps: int) -> pa.Array:
     """What describes a whole episode or file, as the one value that each of its rows repeats."""
-    if math.prod(getattr(leaf, "shape", [_length(leaf) or 1])) > _MOST_REPEATED_VALUES:
+    if _is_steps(leaf) or math.prod(getattr(leaf, "shape", [_length(leaf) or 1])) > _MOST_REPEATED_VALUES:
         raise InputError(f"{key} has {len(leaf):,} entries for {steps:,} poses, so it can't be cut with them.")
     return _column(np.asarray(leaf)[None] if hasattr(leaf, "shape") else [leaf])

@@ -31,6 +31,15 @@ class Layout(Protocol):
     def read(self, rows: Rows) -> Cells: ...
 
 
+@dataclass(frozen=True)
+class InOneColumn:
+    column: str
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return (self.column,)
+
+
 def to_numbers(cells: pa.Array) -> tuple[np.ndarray, dict[int, Any]]:
     """Cells as floats, NaN where they are empty or not numbers; and what the latter hold."""
     if pa.types.is_dictionary(cells.type):

@@ -10,7 +10,7 @@ from typing import Any
 import pyarrow as pa
 
 from curation.formats.table import Rows
-from curation.layouts.cells import Cells, decode
+from curation.layouts.cells import Cells, InOneColumn, decode
 
 _TAG = re.compile(r"<([^<>/\s]+)>([^<>]*)</\1>")
 _NUMBER = re.compile(r"\s*[-+\u2212.,\deE]+\s*")
@@ -18,14 +18,9 @@ _ASSISTANT = ("assistant", "gpt", "model")
 
 
 @dataclass(frozen=True)
-class Conversation:
-    column: str
+class Conversation(InOneColumn):
     names: tuple[str, ...]
     """The tags that each answer should have."""
-
-    @property
-    def columns(self) -> tuple[str, ...]:
-        return (self.column,)
 
     @property
     def description(self) -> str:

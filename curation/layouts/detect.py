@@ -96,6 +96,8 @@ class LayoutFinder:
             if not layouts and (given := names(len(columns))):
                 kept = [(column, name) for column, name in zip(columns, given, strict=True) if name != SKIPPED]
                 layouts.append(ColumnPerJoint(*zip(*kept, strict=True), "columns named by --joints"))  # type: ignore[call-arg]
+        if not layouts and not (widths or flat):
+            raise InputError("it holds no vectors for --joints to name.")
         if not layouts:
             found = _vectors(widths) if widths else f"{len(flat)} columns, {len(numeric)} of them numeric"
             raise InputError(

@@ -6,7 +6,7 @@ from typing import Any
 import pyarrow as pa
 
 from curation.formats.table import Records, Rows
-from curation.layouts.cells import Cells, columns_of_dicts, decode, shorten
+from curation.layouts.cells import Cells, InOneColumn, columns_of_dicts, decode, shorten
 from curation.layouts.vector import as_vector
 
 
@@ -24,13 +24,7 @@ class ColumnPerJoint:
 
 
 @dataclass(frozen=True)
-class DictOfJoints:
-    column: str
-
-    @property
-    def columns(self) -> tuple[str, ...]:
-        return (self.column,)
-
+class DictOfJoints(InOneColumn):
     @property
     def description(self) -> str:
         return f"a dict of joints in {self.column}"

@@ -9,19 +9,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from curation.formats.table import Rows, is_list, to_arrow
-from curation.layouts.cells import Cells, decode, shorten, to_numbers
+from curation.layouts.cells import Cells, InOneColumn, decode, shorten, to_numbers
 
 SKIPPED = "_"
 
 
 @dataclass(frozen=True)
-class Vector:
-    column: str
+class Vector(InOneColumn):
     names: tuple[str, ...]
-
-    @property
-    def columns(self) -> tuple[str, ...]:
-        return (self.column,)
 
     @property
     def description(self) -> str:

@@ -41,7 +41,9 @@ class Report:
         summary, source = self.summary, self.summary["source"]
         sizes = ", ".join(f"{split['rows']:,} {name}" for name, split in summary["splits"].items())
         facts = [f"{counted(summary['rows'], 'row')} ({sizes})", f"hand: {summary['hand']['name']}"]
-        facts += [f"{key}: {source[key]}" for key in ("config", "revision", "license") if source[key]]
+        facts += [
+            f"{key}: {source[key]}" for key in ("config", "revision", "license") if source[key] not in (None, "default")
+        ]
         return Section(
             "Verdict",
             element("h1", f"Pose audit of {source['name']}"),

@@ -24,8 +24,8 @@ class HubStore(Store):
             commit = hub.HfApi().resolve_revision(self.name, repo_type="dataset", revision=address.revision)
             self.revision: str = commit.resolved
             self._repo: dict[str, Any] = {"repo_id": self.name, "repo_type": "dataset", "revision": self.revision}
-            with hub.utils.disable_progress_bars():
-                hub.snapshot_download(**self._repo, allow_patterns=["README.md"])  # this caches the listing too
+            with hub.utils.disable_progress_bars():  # fetching the card this way caches the listing too
+                hub.snapshot_download(**self._repo, allow_patterns=["README.md", ".gitattributes"])
             self.sizes = {file.path: file.size for file in hub.get_cached_repo_tree(**self._repo)}
 
     def open(self, path: str, access: Access = "stream") -> BinaryIO:
