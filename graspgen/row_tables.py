@@ -32,26 +32,27 @@ def to_columns(table: pa.Table) -> Columns:
 
 
 def to_array(values: np.ndarray) -> pa.Array:
-    """Numbers (N,), or lists of one length (N, width)."""
-    flat = pa.array(values.ravel())
+    """Numbers (N,), or lists of one length (N, width). `pa.array` would import pandas, a tenth of a tiny build."""
+    flat = pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), values.size, [None, pa.py_buffer(values.ravel())])
     return flat if values.ndim == 1 else pa.FixedSizeListArray.from_arrays(flat, values.shape[1])
 
 
 def held_array(held: np.ndarray) -> pa.Array:
-    return pa.array(held == 1, mask=held == NOT_TESTED)
+    bitmaps = [pa.py_buffer(np.packbits(bits, bitorder="little")) for bits in (held != NOT_TESTED, held == 1)]
+    return pa.Array.from_buffers(pa.bool_(), len(held), bitmaps)
 
 
 def _to_numpy(name: str, array: pa.Array) -> np.ndarray:
     if name == "held":
         return array.cast(pa.int8()).fill_null(NOT_TESTED).to_numpy(zero_copy_only=False, writable=True)
     if name in CONTACT_PADDING:
-        counts, values = np.diff(array.offsets.to_numpy()), _to_numpy("", array.flatten())
+        counts, values = np.diff(np.from_dlpack(array.offsets)), _to_numpy("", array.flatten())
         padded = np.full((len(array), counts.max(initial=0), *values.shape[1:]), CONTACT_PADDING[name], values.dtype)
         padded[_in_use(counts, padded.shape[1])] = values
         return padded
     if pa.types.is_fixed_size_list(array.type):
         return _to_numpy("", array.flatten()).reshape(len(array), array.type.list_size)
-    return array.to_numpy(zero_copy_only=False, writable=True)
+    return np.from_dlpack(array).copy()  # `to_numpy` imports pandas too.
 
 
 def _in_use(counts: np.ndarray, width: int) -> np.ndarray:

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from graspgen.row_tables import NOT_TESTED, Columns, held_array, to_columns, to_table
+from graspgen.row_tables import NOT_TESTED, Columns, held_array, to_array, to_columns, to_table
 from graspgen.shards import Shard, ShardRows
 
 
@@ -51,8 +51,8 @@ class ShardStore:
         for shard in shards:
             start, stop = np.searchsorted(ordered, [shard.first_id, shard.first_id + shard.rows])
             if stop > start:
-                tables.append(self._table(shard).take(ordered[start:stop] - shard.first_id))
-        return to_columns(pa.concat_tables(tables).take(np.searchsorted(ordered, ids)))
+                tables.append(self._table(shard).take(to_array(ordered[start:stop] - shard.first_id)))
+        return to_columns(pa.concat_tables(tables).take(to_array(np.searchsorted(ordered, ids))))
 
     def pack(self, shards: list[Shard], path: Path, held_by_id: Mapping[int, bool], others_held: bool) -> None:
         """Write the shards as one Parquet file, a row group each, with what is known of which rows hold."""
