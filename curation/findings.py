@@ -20,7 +20,7 @@ class Moments:
 
     def __init__(self, hand: Hand, splits: Iterable[str]) -> None:
         self._hand = hand
-        self.pairs = [coupling.joints for coupling in hand.couplings if len(coupling.joints) == 2]
+        self.pairs = list(dict.fromkeys(coupling.joints for coupling in hand.couplings if len(coupling.joints) == 2))
         self._pair_rows = np.array([[hand.joint_names.index(j) for j in pair] for pair in self.pairs], int).reshape(
             -1, 2
         )

@@ -135,7 +135,12 @@ def check_rule_names(option: str, names: Sequence[str], known: Sequence[str]) ->
 
 
 def tendon_pairs(hand: Hand) -> list[Tendon]:
-    return [coupling for coupling in hand.couplings if isinstance(coupling, Tendon) and len(coupling.joints) == 2]
+    """Of several tendons on one pair of joints the first, which carries the profile's limits."""
+    pairs: dict[tuple[str, ...], Tendon] = {}
+    for coupling in hand.couplings:
+        if isinstance(coupling, Tendon) and len(coupling.joints) == 2:
+            pairs.setdefault(coupling.joints, coupling)
+    return list(pairs.values())
 
 
 def _on_pairs(
