@@ -68,9 +68,10 @@ def _wineglass() -> list[Points]:
     foot = _lathe([(31, 0), (31, 2), (4.5, 7)], 16)
     stem = _lathe([(4.5, 7), (4.5, 62)], 8)
     bottom = _lathe([(4.5, 62), (18, 68), (27, 77)], 20)
-    tiers = [([(27, 77), (33, 89), (35, 103)], 2.5), ([(35, 103), (33.5, 126), (29, 150)], 2.5)]
+    wall = 2.5
+    tiers = [[(27.0, 77), (33, 89), (35, 103)], [(35, 103), (33.5, 126), (29, 150)]]
     staves = []
-    for (outside, wall), start in product(tiers, np.linspace(0, 2 * np.pi, 10, endpoint=False)):
+    for outside, start in product(tiers, np.linspace(0, 2 * np.pi, 10, endpoint=False)):
         angles = start + np.linspace(0, 2 * np.pi / 10, 3)
         inside = [(radius - wall, z) for radius, z in outside[::2]]
         staves.append(np.concatenate([_turned(outside, angles), _turned(inside, angles[::2])]))

@@ -103,7 +103,7 @@ class _Neighbourhood:
         """The connected sets of three that hold this piece."""
         around = self.neighbours[index]
         chains = [(index, other, far) for other in around for far in self.neighbours[other] - around - {index}]
-        return [(index, *pair) for pair in combinations(around, 2)] + chains
+        return [*chains, *((index, *pair) for pair in combinations(around, 2))]
 
     def _add(self, piece: Piece, candidates: set[int]) -> int:
         index = next(self._numbers)

@@ -28,13 +28,16 @@ class Occupancy:
 
         # Samples half a pitch apart leave no opening in the shell for the flood to pass.
         samples_m, faces = lattice(self._triangles, self.pitch_m / 2)
-        self.shell = shell = np.zeros(np.ceil(extents_m / self.pitch_m).astype(int) + 2 * margin + 1, bool)
-        shell[self._nodes(samples_m)] = True
+        shell = np.zeros(np.ceil(extents_m / self.pitch_m).astype(int) + 2 * margin + 1, bool)
+        nodes = tuple(np.rint(self.in_grid(samples_m)).astype(int))
+        shell[nodes] = True
         regions = ndimage.label(~shell)[0]
         outside = regions == regions[0, 0, 0]
-        self.interior = ~outside & ~shell
+        near_outside = ndimage.maximum_filter(outside, size=3)
+        self.shell = shell & near_outside
+        self.interior = ~outside & ~self.shell
 
-        exposed = ndimage.maximum_filter(outside, size=3)[self._nodes(samples_m)]
+        exposed = near_outside[nodes]
         cells = np.ravel_multi_index(np.rint(2 * self.in_grid(samples_m)).astype(int), 2 * np.array(shell.shape))
         kept = np.flatnonzero(exposed)[np.unique(cells[exposed], return_index=True)[1]]
         self.skin_m, self._skin_faces = samples_m[kept], faces[kept]
@@ -53,19 +56,16 @@ class Occupancy:
 
     def is_interior(self, points_m: np.ndarray) -> np.ndarray:
         """Inside, and clear of the surface by about half a pitch."""
-        return self.interior[self._nodes(points_m)]
+        return ndimage.map_coordinates(self.interior, self.in_grid(points_m), order=0)
 
     def distance_to_skin_m(self, points_m: np.ndarray) -> np.ndarray:
-        """Distance to the triangles of the nearest few samples, which is exact but for rare near ties."""
+        """Distance to the triangles of the nearest few samples, which may overstate it by a fraction of a pitch."""
         faces = self._skin_faces[self._tree.query(points_m, k=_CANDIDATE_FACES)[1]]
         return distance_to_triangles_m(self._triangles[faces], points_m)
 
     def in_grid(self, points_m: np.ndarray) -> np.ndarray:
         """(3, N) fractional node indices."""
         return ((points_m - self._origin_m) / self.pitch_m).T
-
-    def _nodes(self, points_m: np.ndarray) -> tuple[np.ndarray, ...]:
-        return tuple(np.rint(self.in_grid(points_m)).astype(int).clip(0, np.array(self.shell.shape)[:, None] - 1))
 
 
 def distance_to_triangles_m(triangles_m: np.ndarray, points_m: np.ndarray) -> np.ndarray:

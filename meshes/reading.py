@@ -10,9 +10,11 @@ from meshes.files import MeshFile, check_face_count, declared_faces
 from meshes.point_clouds import reconstructed
 from meshes.repair import bodies, repaired
 from meshes.surface import Surface
+from meshes.text_formats import tidied
 
 _FLAT_SHARE_OF_SIZE = 1e-4
-_STEP_TESSELLATION = {"tol_linear": 0.1, "tol_angular": 0.3}
+_STEP_CHORD_ERROR_MM = 0.1
+_STEP_TURN_PER_FACE_RAD = 0.3
 
 
 def read_surface(file: MeshFile) -> Surface:
@@ -62,18 +64,16 @@ def _parse(file: MeshFile, split_objects: bool) -> list[Surface]:
 
 
 def _load_scene(file: MeshFile, split_objects: bool) -> trimesh.Scene:
-    content = file.content
-    if file.format in ("obj", "off", "gltf"):
-        content = content.decode("utf-8-sig", errors="replace").encode()
     with np.errstate(all="ignore"):
         return trimesh.load_scene(
-            io.BytesIO(content),
+            io.BytesIO(tidied(file)),
             file_type=file.format,
             resolver=file.buffers,
             process=False,
             skip_materials=True,
-            **({"split_objects": split_objects} if file.format == "obj" else {}),
-            **(_STEP_TESSELLATION if file.format == "step" else {}),
+            split_objects=split_objects,
+            tol_linear=_STEP_CHORD_ERROR_MM,
+            tol_angular=_STEP_TURN_PER_FACE_RAD,
         )
 
 

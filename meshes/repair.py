@@ -48,9 +48,11 @@ def _facing_outwards(surface: Surface) -> Surface:
     disagree = edges[one, 0] == edges[other, 0]
     links = np.column_stack([one // 3, other // 3 + count * disagree])
     as_is, reverse = components(np.concatenate([links, (links + count) % (2 * count)]), 2 * count).reshape(2, -1)
-    faces[reverse < as_is] = faces[reverse < as_is, ::-1]
+    votes = np.bincount(as_is, minlength=2 * count)
+    outvoted = (votes[reverse] > votes[as_is]) | ((votes[reverse] == votes[as_is]) & (reverse < as_is))
+    faces[outvoted] = faces[outvoted, ::-1]
 
-    body = np.unique(np.minimum(as_is, reverse), return_inverse=True)[1]
+    body = components(edges, len(surface.vertices))[faces[:, 0]]
     volumes = np.linalg.det(surface.vertices[faces] - surface.vertices.mean(axis=0))
     inside_out = (np.bincount(body, volumes) < 0)[body]
     faces[inside_out] = faces[inside_out, ::-1]
