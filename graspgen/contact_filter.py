@@ -14,6 +14,8 @@ from meshes import Solid
 
 MAX_OBJECT_DEPTH_M = 0.0012
 MAX_SELF_DEPTH_M = 0.0005
+MIN_NORMAL_COSINE = 0.9
+"""Where MuJoCo's normal is further than this from the search's, the contact sits on an edge that it will slip off."""
 MAX_MESH_GAP_M = 0.0024
 """How far a contact, which lies on the convex parts, may be from the user's mesh."""
 
@@ -39,14 +41,18 @@ def _engine_function(name: str) -> Callable[[int, int], None]:
 _KINEMATICS, _COLLISION = _engine_function("mj_kinematics"), _engine_function("mj_collision")
 
 
-def _contact_views(data: mujoco.MjData) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Live arrays over `data.ncon` and the contacts' distances and geoms, which start where the arena does."""
+def _contact_views(data: mujoco.MjData) -> tuple[np.ndarray, ...]:
+    """Live arrays over `data.ncon` and the contacts' distances, geoms and frames, which start where the arena does."""
     timers = data.timer.duration  # The bindings give no address for a scalar field; in mjData, ncon follows these.
-    count = np.ctypeslib.as_array((ctypes.c_int32 * 1).from_address(timers.ctypes.data + len(timers) * timers.strides[0]))
+    count = np.ctypeslib.as_array(
+        (ctypes.c_int32 * 1).from_address(timers.ctypes.data + len(timers) * timers.strides[0])
+    )
     data.ncon = _MAX_CONTACTS
     if count[0] != _MAX_CONTACTS:
-        raise RuntimeError(f"mjData's layout in MuJoCo {mujoco.__version__} is not the one that graspgen was built for.")
-    return count, data.contact.dist, data.contact.geom
+        raise RuntimeError(
+            f"mjData's layout in MuJoCo {mujoco.__version__} is not the one that graspgen was built for."
+        )
+    return count, data.contact.dist, data.contact.geom, data.contact.frame
 
 
 @entry_point
@@ -55,19 +61,20 @@ def _judge_contacts(
     collision: Callable[[int, int], None],
     model: int,
     data: int,
-    live: tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray],
+    live: tuple[np.ndarray, ...],
     hand_geoms: int,
     qpos: np.ndarray,
     touching: np.ndarray,
+    normals: np.ndarray,
     verdicts: np.ndarray,
 ) -> None:
-    live_qpos, live_count, live_distance, live_geoms = live
+    live_qpos, live_count, live_distance, live_geoms, live_frames = live
     for row in range(len(qpos)):
         for index in range(len(live_qpos)):
             live_qpos[index] = qpos[row, index]
         kinematics(model, data)
         collision(model, data)
-        in_object, in_hand, seen, expected = 0.0, 0.0, 0, 0
+        in_object, in_hand, seen, expected, agrees = 0.0, 0.0, 0, 0, True
         for contact in range(min(live_count[0], _MAX_CONTACTS)):
             first, second = live_geoms[contact, 0], live_geoms[contact, 1]
             if max(first, second) < hand_geoms:
@@ -75,14 +82,19 @@ def _judge_contacts(
                 continue
             in_object = max(in_object, -live_distance[contact])
             for slot in range(touching.shape[1]):
-                seen |= int(touching[row, slot] == min(first, second)) << slot
+                if touching[row, slot] == min(first, second):
+                    cosine = 0.0
+                    for axis in range(3):
+                        cosine += live_frames[contact, axis] * normals[row, slot, axis]
+                    seen |= 1 << slot
+                    agrees &= (cosine if first < second else -cosine) > MIN_NORMAL_COSINE
         for slot in range(touching.shape[1]):
             expected |= int(touching[row, slot] >= 0) << slot
         if in_object > MAX_OBJECT_DEPTH_M or live_count[0] > _MAX_CONTACTS:
             verdicts[row] = Verdict.OBJECT_PENETRATION.value
         elif in_hand > MAX_SELF_DEPTH_M:
             verdicts[row] = Verdict.SELF_PENETRATION.value
-        elif seen != expected:
+        elif seen != expected or not agrees:
             verdicts[row] = Verdict.CONTACT_NOT_IN_MUJOCO.value
 
 
@@ -90,7 +102,9 @@ def _sample_surface(solid: Solid) -> np.ndarray:
     rng, triangles = np.random.default_rng(0), solid.vertices_m[solid.faces]
     areas = np.linalg.norm(np.cross(triangles[:, 1] - triangles[:, 0], triangles[:, 2] - triangles[:, 0]), axis=1) / 2
     count = min(int(areas.sum() / _SAMPLE_SPACING_M**2) + 1, _MAX_SAMPLES)
-    faces = np.searchsorted(np.cumsum(areas), np.linspace(0, areas.sum(), count, endpoint=False)).clip(max=len(areas) - 1)
+    faces = np.searchsorted(np.cumsum(areas), np.linspace(0, areas.sum(), count, endpoint=False)).clip(
+        max=len(areas) - 1
+    )
     return np.einsum("nk,nki->ni", rng.dirichlet(np.ones(3), count), triangles[faces])
 
 
@@ -104,12 +118,12 @@ class ContactFilter:
 
             self._surface = KDTree(_sample_surface(scene.solid), balanced_tree=False)
 
-    def verdicts(self, qpos: np.ndarray, touching: np.ndarray, points_m: np.ndarray) -> np.ndarray:
-        """Each row's `Verdict`, from qpos (N, nq), the geoms that should touch (N, C; -1 for none) and where (N, C, 3)."""
+    def verdicts(self, qpos: np.ndarray, touching: np.ndarray, points_m: np.ndarray, normals: np.ndarray) -> np.ndarray:
+        """A `Verdict` for each qpos (N, nq), given the geoms that should touch (N, C; -1 for none) and how."""
         data, verdicts = mujoco.MjData(self._model), np.zeros(len(qpos), np.uint8)
         live = data.qpos, *_contact_views(data)
         addresses = self._model._address, data._address
-        _judge_contacts(_KINEMATICS, _COLLISION, *addresses, live, self._hand_geoms, qpos, touching, verdicts)
+        _judge_contacts(_KINEMATICS, _COLLISION, *addresses, live, self._hand_geoms, qpos, touching, normals, verdicts)
         if self._surface is not None:
             rows, slots = np.nonzero((touching >= 0) & (verdicts == Verdict.PASSED)[:, None])
             offset, w, xyz = points_m[rows, slots] - qpos[rows, -7:-4], qpos[rows, -4:-3], qpos[rows, -3:]

@@ -12,20 +12,20 @@ from graspgen.link_shapes import InnerSpheres, Shape, read_shape
 from graspgen.scene import Scene
 from graspgen.search import layout
 from graspgen.search.layout import OBJECT_FRAME, PALM_CHAIN, ROOT_FRAME, World
-from graspgen.search.tables import fill_field, fill_finger_tables
+from graspgen.search.tables import fill_field
 
 _LIMIT_MARGIN_RAD = 2e-5  # keeps a row within its limits once it is rounded to float32
 _SERVO_HEADROOM = 0.9  # a push adds to the squeeze
+_STICKING_RAD = 0.03  # a joint that only friction holds counts as a spring that would slip at this angle
 _FINGER_SPHERES = 12
 _INNER_PROBES = 4
-MINQ=[3.0]
-TUNE=[1,0.1,50,0.03,0.02,2,0.001,1,0.004,16,0.5,1]
+_CORNER_ALLOWANCE = 1.15  # links stick out beyond their inner spheres
 _DEXTEROUS_COORDINATES = 3
 """Fingers with this many coordinates can put their tips where they are wanted. Others need their links and palm."""
 
 
-def pack_world(scene: Scene, rng: np.random.Generator) -> np.ndarray:
-    """One `layout.WORLD` record, in an array, with its tables filled."""
+def pack_world(scene: Scene) -> np.ndarray:
+    """One `layout.WORLD` record, in an array, with its distance field filled."""
     _check_size(scene)
     worlds = np.zeros(1, layout.WORLD)
     world, hand, data = worlds[0], scene.hand, mujoco.MjData(scene.model)
@@ -36,13 +36,9 @@ def pack_world(scene: Scene, rng: np.random.Generator) -> np.ndarray:
     shapes = _pack_shapes(world, scene, data, frames, body_frame, body_chain)
     _pack_chains(world, hand, shapes, body_frame, _pack_pairs(world, hand))
     world.friction, world.load_n = scene.friction, GRAVITY_M_S2 * scene.mass_kg
-    world.min_quality, world.tune[:len(TUNE)] = MINQ[0], TUNE
     corners_m = np.vstack([part.vertices_m for part in scene.solid.parts])
     world.object_radius = np.clip(np.linalg.norm(corners_m, axis=1).mean(), 0.1 * hand.reach_m, 0.3 * hand.reach_m)
     fill_field(worlds, np.array([corners_m.min(axis=0), corners_m.max(axis=0)]))
-    fill_finger_tables(worlds, rng)
-    if not world.postures:
-        raise InputError(f"A finger of {hand.name} collides with itself or the palm in every pose. See docs/hands.md.")
     return worlds
 
 
@@ -146,7 +142,8 @@ def _pack_servos(world: World, hand: Hand) -> None:
     world.max_force[:actuators], world.kp[:actuators] = _SERVO_HEADROOM * servos.max_force, servos.kp
     passive = _passive_directions(hand)
     world.passives, world.passive_direction[: len(passive), :coordinates] = len(passive), passive
-    stiffness = (moment.T * servos.kp) @ moment + springs @ basis
+    world.passive_friction[: len(passive)] = friction = np.abs(passive @ basis.T) @ hand.model.dof_frictionloss
+    stiffness = (moment.T * servos.kp) @ moment + springs @ basis + (passive.T * friction / _STICKING_RAD) @ passive
     world.servo_stiffness[:coordinates, :coordinates] = stiffness + 1e-3 * servos.kp.min() * np.eye(coordinates)
 
 
@@ -177,7 +174,10 @@ def _pack_pairs(world: World, hand: Hand) -> np.ndarray:
     excluded, weld = set(model.exclude_signature.tolist()), model.body_weldid
     welded_parent = weld[model.body_parentid[weld]]
     for first, second in itertools.combinations(range(1, model.nbody), 2):
-        geoms = [range(model.body_geomadr[body], model.body_geomadr[body] + model.body_geomnum[body]) for body in (first, second)]
+        geoms = [
+            range(model.body_geomadr[body], model.body_geomadr[body] + model.body_geomnum[body])
+            for body in (first, second)
+        ]
         related = weld[first] == weld[second] or (weld[first] != 0 and weld[first] == welded_parent[second])
         for pair in itertools.product(*geoms):
             if related or (first << 16) + second in excluded:
@@ -213,4 +213,6 @@ def _pack_chains(world: World, hand: Hand, shapes: list[Shape], body_frame: np.n
         world.sphere_centre[first : first + count] = spheres.centre_m[chosen]
         world.sphere_radius[chain, :count] = spheres.radius_m[chosen]
         may_overlap = exempt[spheres.shape[chosen]] | (chain == PALM_CHAIN)
-        world.sphere_self_radius[chain, :count] = np.where(may_overlap, -1.0, spheres.radius_m[chosen])
+        world.sphere_self_radius[chain, :count] = np.where(
+            may_overlap, -1.0, _CORNER_ALLOWANCE * spheres.radius_m[chosen]
+        )

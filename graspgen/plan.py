@@ -14,6 +14,7 @@ from graspgen.rejections import count_reasons, give_up
 from graspgen.scene import Scene
 from graspgen.search.cpu import CpuSearch
 from graspgen.search.layout import GRASP, Outcome
+from graspgen.search.tables import fill_finger_tables
 from graspgen.workspace import EVERYWHERE_M, region_around, region_filling
 
 if TYPE_CHECKING:
@@ -21,8 +22,12 @@ if TYPE_CHECKING:
 
 NO_NODES = np.zeros(0, GRASP)
 
-_PILOT_BATCH = 2048
-_PILOT_ROUNDS = ((100, 1_500_000), (300, 150_000), (800, 150_000))  # grasps wanted, and the attempts allowed
+FLOOR_QUALITY, FULL_QUALITY = 1.5, 4.0
+"""Rows must reach the full quality, or where few do, as with a soft hand, the best share of those above the floor."""
+_BEST_SHARE = 0.45
+_PILOT_BATCH = 256
+_PILOT_ROUNDS = ((30, 1_000_000), (200, 100_000), (700, 100_000))  # grasps wanted, and the attempts allowed
+_PILOT_ENTRIES, _ENTRIES = 2048, 8192  # in each finger's table
 _FEWEST_GRASPS = 8
 _BOX_QUANTILE = 0.02
 _DENSE_SHARE = 0.95
@@ -65,17 +70,24 @@ def plan_search(scene: Scene, seed: int, device: str = "cpu") -> Plan:
     """Raises `NoGraspError` if the pilot finds next to nothing. The pilot runs on the CPU whatever the device."""
     require_device(device)
     rng = np.random.default_rng(seed)
-    world = pack_world(scene, rng)
+    world, grasps = pack_world(scene), NO_NODES
+    world[0].min_quality = FLOOR_QUALITY
     given_m, side_m = scene.hand.workspace_m, scene.hand.reach_m / _CELLS_PER_REACH
     box_m = EVERYWHERE_M if given_m is None else given_m
-    region = region_filling(_reachable_bounds(world, scene) if given_m is None else given_m, box_m)
-    positions_m = np.zeros((0, 3))
     for wanted, most_attempts in _PILOT_ROUNDS:
-        found_m, rejections = _pilot_round(CpuSearch(world), region, rng, wanted, most_attempts)
-        positions_m = np.vstack([positions_m, found_m])
-        if len(positions_m) < _FEWEST_GRASPS:
-            raise give_up(scene, "the pilot", len(positions_m), rejections)
-        region = region_around(positions_m, 1.5 * side_m, box_m=box_m)
+        _fill_tables(world, scene, rng, grasps, _PILOT_ENTRIES)
+        if len(grasps):
+            region = region_around(_positions(grasps), 2 * side_m, box_m=box_m)
+        else:
+            region = region_filling(_reachable_bounds(world, scene) if given_m is None else given_m, box_m)
+        found, rejections = _pilot_round(CpuSearch(world), region, rng, wanted, most_attempts)
+        grasps = np.concatenate([grasps, found])
+        if len(grasps) < _FEWEST_GRASPS:
+            raise give_up(scene, "the pilot", len(grasps), rejections)
+    world[0].min_quality = bar = min(FULL_QUALITY, np.quantile(grasps["quality"], 1 - _BEST_SHARE))
+    grasps = grasps[grasps["quality"] >= (bar + FLOOR_QUALITY) / 2]
+    _fill_tables(world, scene, rng, grasps, _ENTRIES)
+    positions_m = _positions(grasps)
     if given_m is None:
         box_m = np.quantile(positions_m, [_BOX_QUANTILE, 1 - _BOX_QUANTILE], axis=0).round(4)
     return Plan(
@@ -86,8 +98,21 @@ def plan_search(scene: Scene, seed: int, device: str = "cpu") -> Plan:
         workspace_m=box_m,
         inner_region=region_around(positions_m, side_m, _DENSE_SHARE, box_m),
         outer_region=region_around(positions_m, side_m, _DENSE_SHARE, box_m, outside=True),
-        seed_yield=(len(found_m) + 1) / (len(found_m) + rejections.total()),
+        seed_yield=(len(found) + 1) / (len(found) + rejections.total()),
     )
+
+
+def _positions(grasps: np.ndarray) -> np.ndarray:
+    return grasps["object_pos"][:, 0].astype(float)
+
+
+def _fill_tables(world: np.ndarray, scene: Scene, rng: np.random.Generator, grasps: np.ndarray, entries: int) -> None:
+    fill_finger_tables(world, rng, grasps, entries)
+    if not world[0].postures:
+        raise InputError(
+            f"A finger of {scene.hand.name} collides with itself or the palm in every pose that was tried. "
+            "List the links that may overlap in a --profile."
+        )
 
 
 def _reachable_bounds(world: np.ndarray, scene: Scene) -> np.ndarray:
@@ -105,11 +130,11 @@ def _reachable_bounds(world: np.ndarray, scene: Scene) -> np.ndarray:
 def _pilot_round(
     search: CpuSearch, region: np.ndarray, rng: np.random.Generator, wanted: int, most_attempts: int
 ) -> tuple[np.ndarray, Counter[str]]:
-    key, positions_m, rejections = int(rng.integers(2**63)), [], Counter[str]()
+    key, found, rejections = int(rng.integers(2**63)), [], Counter[str]()
     for first in range(0, most_attempts, _PILOT_BATCH):
         grasps, outcomes = search.run(region, NO_NODES, key, first, _PILOT_BATCH)
-        positions_m += grasps["object_pos"][:, 0].tolist()
+        found.append(grasps)
         rejections.update(count_reasons(Outcome, outcomes))
-        if len(positions_m) >= wanted:
+        if sum(map(len, found)) >= wanted:
             break
-    return np.reshape(positions_m, (-1, 3)), rejections
+    return np.concatenate(found), rejections

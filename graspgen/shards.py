@@ -48,9 +48,13 @@ class ShardRows:
 
 
 def make_shard(
-    plan: Plan, shard: Shard, device: str = "cpu", keep: Keep | None = None, on_rows: Callable[[int], None] | None = None
+    plan: Plan,
+    shard: Shard,
+    device: str = "cpu",
+    keep: Keep | None = None,
+    on_rows: Callable[[int], None] | None = None,
 ) -> ShardRows:
-    """Runs on the calling thread, mostly without the GIL. `on_rows` hears of new rows often, and may raise to cancel."""
+    """Runs on the calling thread, mostly without the GIL. `on_rows` is called often, and may raise to cancel."""
     grasps = np.zeros(shard.rows, GRASP)
     rejections, seconds = {}, {}
     for name, start, end in (("seeds", 0, shard.seeds), ("expansion", shard.seeds, shard.rows)):
@@ -83,7 +87,9 @@ class _Stage:
         batches = []
         while quota:
             expected_yield = (self._kept + 1) / (self._attempts + 1 / (0.5 if len(nodes) else self._plan.seed_yield))
-            attempts = int(np.clip(self._search.oversupply * quota / expected_yield, _FEWEST_ATTEMPTS, self._search.batch))
+            attempts = int(
+                np.clip(self._search.oversupply * quota / expected_yield, _FEWEST_ATTEMPTS, self._search.batch)
+            )
             found, outcomes = self._search.run(self._region, nodes, self._key, self._attempts, attempts)
             rows = self._filter(found, quota)
             if len(rows) == quota:
@@ -101,9 +107,8 @@ class _Stage:
         self._on_rows(0)
         while quota and len(found):
             rows, found = np.split(found, [min(quota, _KEEP_BATCH) if self._keep else quota])
-            qpos, in_use = _scene_qpos(scene, rows).astype(float), _in_use(scene, rows)
-            touching = np.where(in_use, rows["contact_shape"][:, : in_use.shape[1]], -1)
-            verdicts = self._plan.contact_filter.verdicts(qpos, touching, rows["contact_point"])
+            qpos, touching = _scene_qpos(scene, rows).astype(float), _touching(scene, rows)
+            verdicts = self._plan.contact_filter.verdicts(qpos, touching, rows["contact_point"], rows["contact_normal"])
             self.rejections.update(count_reasons(Verdict, verdicts))
             chosen = np.flatnonzero(verdicts == Verdict.PASSED)
             if self._keep:
@@ -126,13 +131,14 @@ def _scene_qpos(scene: Scene, grasps: np.ndarray) -> np.ndarray:
     return np.hstack([joint_pos.astype(np.float32), grasps["object_pos"][:, 0], grasps["quat_wxyz"]])
 
 
-def _in_use(scene: Scene, grasps: np.ndarray) -> np.ndarray:
-    """(N, C): which contact slots hold a contact."""
-    return np.arange(len(scene.hand.fingers) + 1) < grasps["contacts"][:, None]
+def _touching(scene: Scene, grasps: np.ndarray) -> np.ndarray:
+    """(N, C): the geom at each contact, then -1."""
+    slots = len(scene.hand.fingers) + 1
+    return np.where(np.arange(slots) < grasps["contacts"][:, None], grasps["contact_shape"][:, :slots], -1)
 
 
 def _columns(scene: Scene, grasps: np.ndarray) -> dict[str, np.ndarray]:
-    qpos, in_use = _scene_qpos(scene, grasps), _in_use(scene, grasps)
+    qpos, in_use = _scene_qpos(scene, grasps), _touching(scene, grasps) >= 0
     slots = slice(in_use.shape[1])
     return {
         "joint_pos": qpos[:, :-7],
@@ -140,10 +146,10 @@ def _columns(scene: Scene, grasps: np.ndarray) -> dict[str, np.ndarray]:
         "object_quat_wxyz": qpos[:, -4:],
         "ctrl": grasps["ctrl"][:, : scene.model.nu],
         "contact_count": grasps["contacts"].astype(np.int8),
-        "contact_link": np.where(in_use, scene.model.geom_bodyid[grasps["contact_shape"][:, slots]], -1).astype(np.int16),
-        "contact_pos": grasps["contact_point"][:, slots] * in_use[..., None],
-        "contact_normal": grasps["contact_normal"][:, slots] * in_use[..., None],
-        "contact_force": grasps["contact_force"][:, slots] * in_use[..., None],
+        "contact_link": np.append(scene.model.geom_bodyid, -1)[_touching(scene, grasps)].astype(np.int16),
+        "contact_pos": np.where(in_use[..., None], grasps["contact_point"][:, slots], 0),
+        "contact_normal": np.where(in_use[..., None], grasps["contact_normal"][:, slots], 0),
+        "contact_force": np.where(in_use[..., None], grasps["contact_force"][:, slots], 0),
         "quality": grasps["quality"],
     }
 
@@ -154,4 +160,8 @@ def _ancestry(parents: np.ndarray, first_id: int) -> dict[str, np.ndarray]:
     roots = np.where(parents < 0, rows, parents)
     while (roots != roots[roots]).any():
         roots = roots[roots]
-    return {"id": first_id + rows, "seed_id": first_id + roots, "parent_id": np.where(parents < 0, -1, first_id + parents)}
+    return {
+        "id": first_id + rows,
+        "seed_id": first_id + roots,
+        "parent_id": np.where(parents < 0, -1, first_id + parents),
+    }

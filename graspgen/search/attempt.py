@@ -9,9 +9,18 @@ from .kinematics import object_pose
 from .layout import Array, Grasp, Outcome, Region, Scratch, World
 from .quality import predict_quality
 from .repair import SINK_M, repair_contacts, step_to_gap
-from .seeds import propose_seed
+from .seeds import choose_contacts, drop_culprit, survey
 from .squeeze import finish_targets, squeeze
 from .vectors import add, load, store, sub
+
+_NEAR_MISSES = {
+    Outcome.OBJECT_COLLISION: 0.1,
+    Outcome.SELF_COLLISION: 0.1,
+    Outcome.WOULD_SLIP: 0.2,
+    Outcome.NO_FORCE_BALANCE: 0.5,
+    Outcome.CONTACT_LOST: 0.5,
+}
+_PATIENCE_SPENT = tuple(_NEAR_MISSES.get(outcome, 1.0) for outcome in Outcome)
 
 
 @kernel
@@ -29,8 +38,8 @@ def _test_proposal(world: World, region: Region, scratch: Scratch, grasp: Grasp)
     if not balance_forces(world, scratch):
         return Outcome.NO_FORCE_BALANCE
     if not squeeze(world, scratch, grasp):
-        return Outcome.JOINT_LIMITS
-    grasp.quality = predict_quality(world, scratch, grasp)
+        return Outcome.WOULD_SLIP
+    grasp.quality = predict_quality(world, scratch)
     if not grasp.quality >= world.min_quality:
         return Outcome.WOULD_SLIP
     place_shapes(world, scratch)
@@ -67,10 +76,19 @@ def attempt_grasp(
     """Try for a child of `nodes`, or for a seed if there are none, and return the `Outcome`'s value."""
     start_stream(scratch, key, attempt)
     grasp.attempt, grasp.parent = attempt, -1
-    if nodes.shape[0]:
-        outcome = propose_child(world, region, scratch, nodes, features, grasp)
-    else:
-        outcome = propose_seed(world, region, scratch)
-    if outcome == Outcome.ACCEPTED:
-        outcome = _test_proposal(world, region, scratch, grasp)
+    is_seed = nodes.shape[0] == 0
+    outcome = (
+        survey(world, region, scratch) if is_seed else propose_child(world, region, scratch, nodes, features, grasp)
+    )
+    if outcome != Outcome.ACCEPTED:
+        return outcome.value
+    # A survey costs more than a test, so a seed that comes close gets further tries with other candidates.
+    patience = 1.0
+    while patience > 0.0:
+        outcome = choose_contacts(world, scratch) if is_seed else Outcome.ACCEPTED
+        if outcome == Outcome.ACCEPTED:
+            outcome = _test_proposal(world, region, scratch, grasp)
+        if outcome == Outcome.ACCEPTED or not is_seed or not drop_culprit(world, scratch):
+            break
+        patience -= _PATIENCE_SPENT[outcome.value]
     return outcome.value

@@ -4,7 +4,8 @@ With g the wrench of a unit force along a contact's normal n or tangents t and b
 s = (1 + gn·λ, μ gt·λ, μ gb·λ), Newton's method minimises -Σ ln(s₀² - s₁² - s₂²) over λ. A minimum exists exactly when
 the grasp has force closure, and its gradient, being zero, is a balance of forces.
 
-A wrench has six rows for the object and one for each motion of the hand that no actuator resists.
+A wrench has six rows for the object and one for each motion of the hand that no actuator resists. The joints'
+dry friction takes up a little of the imbalance in those rows.
 """
 
 import math
@@ -12,7 +13,7 @@ import math
 from .jit import kernel
 from .kinematics import object_pose
 from .layout import Scratch, World
-from .linear import clear_matrix, factor, solve, solve_unit
+from .linear import clear_matrix, factor, solve
 from .vectors import add_scaled, cross, dot, load, scale, store, sub, tangents
 
 _MAX_STEPS = 16
@@ -65,6 +66,10 @@ def balance_forces(world: World, scratch: Scratch) -> bool:
         clear_matrix(scratch, size, 1e-9)
         for row in range(size):
             scratch.vector[3, row] = 0.0
+        for row in range(6, size):
+            give = world.passive_friction[row - 6] / (_LEVER_M * world.load_n)
+            scratch.matrix[row, row] += give
+            scratch.vector[3, row] = -give * multiplier[row]
         for contact in range(scratch.contacts):
             s0, s1, s2 = 1.0, 0.0, 0.0
             for row in range(size):
@@ -96,22 +101,3 @@ def balance_forces(world: World, scratch: Scratch) -> bool:
         for row in range(size):
             multiplier[row] += damping * step[row]
     return False
-
-
-@kernel
-def load_capacity(world: World, scratch: Scratch) -> float:
-    """After `balance_forces`: roughly the push, in newtons, that the cones can carry at the present forces."""
-    size = 6 + world.passives
-    clear_matrix(scratch, size, 1e-9)
-    for contact in range(scratch.contacts):
-        normal, force = load(scratch.contact_normal, contact), load(scratch.contact_force, contact)
-        tangent, binormal = tangents(normal)
-        s0, s1, s2 = dot(force, normal), dot(force, tangent) / world.friction, dot(force, binormal) / world.friction
-        _add_cone_term(scratch, size, contact, s0, s1, s2, 0.5 * (s0 * s0 - s1 * s1 - s2 * s2))
-    if not factor(scratch, size):
-        return 0.0
-    trace = 0.0
-    for axis in range(3):
-        solve_unit(scratch, size, _STEP, axis)
-        trace += scratch.vector[_STEP, axis]
-    return 1.0 / math.sqrt(trace)

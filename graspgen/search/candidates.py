@@ -6,13 +6,15 @@ from .draws import below
 from .field import edge_closeness, field_distance
 from .jit import kernel
 from .kinematics import object_pose
-from .layout import MAX_CANDIDATES, MAX_SPHERES, NODE_BLOCK, Scratch, World
-from .vectors import add_scaled, dot, load, rotate, scale, store, sub, untransform
+from .layout import COST, MAX_CANDIDATES, MAX_SPHERES, MAX_STRAINS, NODE_BLOCK, POINT, PUSH, TWIST, Scratch, World
+from .vectors import add_scaled, cross, dot, load, rotate, scale, sub, untransform
 
-NEAR_M = 0.004
+NEAR_M = 0.0035
 """A probe this close to touching is left to the contact repair."""
-_MIN_FACING = -0.1  # cosine between the pad and the push: the sides and end of a finger may touch, its back may not
-_MAX_SLACK = 0.4  # cosine between the push and the probe's free motion; friction must be able to cancel it
+
+_MIN_FACING = -0.35  # cosine between the pad and the push: the sides and end of a finger may touch, its back may not
+_CLEARANCE_M = 0.001  # of the spheres that may not touch, whose links stick out beyond them
+_EDGE_COST, _STRAIN_COST = 0.008, 0.02  # in the units of the seeds' imbalance
 _OFF = np.float32(-1e3)
 
 
@@ -44,33 +46,44 @@ def _add_candidate(world: World, scratch: Scratch, chain: int, entry: int) -> No
     centre = untransform(frame, (np.float64(probe[0, entry]), np.float64(probe[1, entry]), np.float64(probe[2, entry])))
     distance, outward = field_distance(world, centre)
     normal = rotate(frame, scale(outward, -1.0))
-    if dot(normal, load(world.entry_pad, entry)) < _MIN_FACING:
+    effort, strain = world.entry_effort[entry], 0.0
+    if dot(normal, load(effort, 0)) < _MIN_FACING:
         return
-    slack = abs(dot(normal, load(world.entry_slack, entry)))
-    if slack > _MAX_SLACK:
+    for row in range(1, 1 + MAX_STRAINS):
+        share = dot(normal, load(effort, row))
+        strain = max(strain, share, -share * effort[row, 3])
+    strain *= world.load_n
+    if strain > 1.0:  # This finger couldn't even push with the object's weight.
         return
     point = add_scaled(centre, outward, -distance)
     slot = scratch.candidates[chain]
     scratch.candidates[chain] = slot + 1
     scratch.candidate_entry[chain, slot] = entry
-    scratch.candidate_cost[chain, slot] = edge_closeness(world, point, outward) + world.tune[7] * slack * slack
-    store(scratch.candidate_point, chain * MAX_CANDIDATES + slot, rotate(frame, point))
-    store(scratch.candidate_normal, chain * MAX_CANDIDATES + slot, normal)
+    scratch.candidate_clear[chain, slot] = False
+    table, arm = scratch.candidate[chain], rotate(frame, point)
+    table[COST, slot] = _EDGE_COST * edge_closeness(world, point, outward) + _STRAIN_COST * strain
+    twist = scale(cross(arm, normal), 1.0 / world.object_radius)
+    for axis in range(3):
+        table[PUSH + axis, slot], table[TWIST + axis, slot], table[POINT + axis, slot] = (
+            normal[axis],
+            twist[axis],
+            arm[axis],
+        )
 
 
 @kernel
-def find_candidates(world: World, scratch: Scratch, posture: int, chain: int) -> None:
+def find_candidates(world: World, scratch: Scratch, chain: int) -> None:
     """Scan a random stretch of the chain's table, until it ends or enough candidates are found."""
-    scratch.candidates[chain] = 0
+    posture, scratch.candidates[chain] = scratch.posture, 0
     count = min(world.chain_scan[chain], world.table_count[posture, chain])
     first = world.table_start[posture, chain] + below(scratch, world.table_count[posture, chain] - count + 1)
     for block in range(first, first + count, NODE_BLOCK):
         size = min(NODE_BLOCK, first + count - block)
         _measure_probes(world, scratch, block, size)
         for index in range(size):
-            if scratch.block[0, index] < world.tune[8]:
+            if scratch.block[0, index] < NEAR_M:
                 _add_candidate(world, scratch, chain, block + index)
-                if scratch.candidates[chain] == world.tune[9]:
+                if scratch.candidates[chain] == MAX_CANDIDATES:
                     return
 
 
@@ -80,7 +93,7 @@ def entry_hits_object(world: World, scratch: Scratch, chain: int, entry: int, pr
     frame = object_pose(scratch)
     for sphere in range(world.chain_spheres[chain]):
         centre = untransform(frame, load(world.entry_centres[entry], sphere))
-        least = probe_gap_m if sphere < world.chain_probes[chain] else world.tune[6]
+        least = probe_gap_m if sphere < world.chain_probes[chain] else _CLEARANCE_M
         if field_distance(world, centre)[0] - world.sphere_radius[chain, sphere] < least:
             return True
     return False
@@ -94,7 +107,12 @@ def entry_hits_fingers(world: World, scratch: Scratch, chain: int, entry: int) -
         x, y, z = centres[sphere, 0], centres[sphere, 1], centres[sphere, 2]
         radius, overlaps = world.sphere_self_radius[chain, sphere], False
         for other in range(MAX_SPHERES, world.chains * MAX_SPHERES):
-            dx, dy, dz, reach = placed[0, other] - x, placed[1, other] - y, placed[2, other] - z, placed[3, other] + radius
+            dx, dy, dz, reach = (
+                placed[0, other] - x,
+                placed[1, other] - y,
+                placed[2, other] - z,
+                placed[3, other] + radius,
+            )
             overlaps |= dx * dx + dy * dy + dz * dz < reach * abs(reach)
         if overlaps:
             return True

@@ -1,6 +1,7 @@
 """Exact gaps between the hand's shapes and the object, and among themselves."""
 
 from .convex import separation
+from .draws import uniform
 from .field import field_distance, nearest_voxel
 from .jit import kernel
 from .kinematics import object_pose, shape_pose
@@ -77,6 +78,7 @@ def hits_object(world: World, scratch: Scratch) -> bool:
         if not clear:
             inward = unit(rotate(frame, scale(outward, -1.0)))
             if object_gap(world, scratch, shape, centre, inward, 1e-5)[0] <= 0.0:
+                scratch.culprit = world.shape_chain[shape]
                 return True
     return False
 
@@ -91,8 +93,9 @@ def hits_itself(world: World, scratch: Scratch, chain: int) -> bool:
             continue
         low = min(world.shape_chain[first], world.shape_chain[second])
         high = max(world.shape_chain[first], world.shape_chain[second])
-        if chain == ALL_CHAINS or (high == chain and (low == chain or low == PALM_CHAIN)):
+        if chain == ALL_CHAINS or (high == chain and low in (chain, PALM_CHAIN)):
             first_pose, second_pose = shape_pose(world, scratch, first), shape_pose(world, scratch, second)
             if separation(world, first, first_pose, second, second_pose, unit(between), 0.0)[0] <= 0.0:
+                scratch.culprit = high if low == PALM_CHAIN or uniform(scratch) < 0.5 else low
                 return True
     return False

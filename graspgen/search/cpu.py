@@ -10,11 +10,21 @@ from .layout import GRASP, SCRATCH, Array, Outcome
 
 @entry_point
 def _run_attempts(
-    world: Array, region: Array, scratch: Array, nodes: Array, features: Array, key: int, first: int, outcomes: Array, found: Array
+    world: Array,
+    region: Array,
+    scratch: Array,
+    nodes: Array,
+    features: Array,
+    key: int,
+    first: int,
+    outcomes: Array,
+    found: Array,
 ) -> int:
     count = 0
     for index in range(len(outcomes)):
-        outcomes[index] = attempt_grasp(world[0], region[0], scratch[0], nodes, features, key, first + index, found[count])
+        outcomes[index] = attempt_grasp(
+            world[0], region[0], scratch[0], nodes, features, key, first + index, found[count]
+        )
         count += outcomes[index] == Outcome.ACCEPTED.value
     return count
 

@@ -49,4 +49,6 @@ def draw_rotation(scratch: Scratch) -> Quaternion:
 @kernel
 def draw_position(scratch: Scratch, region: Region) -> Vector:
     centre = load(region.cell_centre, below(scratch, region.cells))
-    return add_scaled(centre, (uniform(scratch) - 0.5, uniform(scratch) - 0.5, uniform(scratch) - 0.5), region.cell_side)
+    return add_scaled(
+        centre, (uniform(scratch) - 0.5, uniform(scratch) - 0.5, uniform(scratch) - 0.5), region.cell_side
+    )

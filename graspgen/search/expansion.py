@@ -6,14 +6,13 @@ import numpy as np
 
 from .draws import below, draw_position, draw_rotation, uniform
 from .jit import kernel
-from .kinematics import enforce_limits, object_pose, place_hand, place_object, point_jacobian
+from .kinematics import enforce_limits, object_pose, place_hand, place_object
 from .layout import NODE_BLOCK, PALM_CHAIN, Array, Grasp, Outcome, Region, Scratch, World
-from .linear import clear_matrix, factor, solve
+from .repair import follow_contact
 from .vectors import (
     Quaternion,
     Vector,
     add_scaled,
-    dot,
     load,
     load_pose,
     pose_from,
@@ -34,8 +33,8 @@ RAD_PER_M = 30.0
 ROTATION_WEIGHT = 8.0
 """Times 1 - |q·q'|, which makes it the squared angle between two orientations that are close."""
 
+_FOLLOW_ROUNDS = 2
 _TARGET = 3  # the row of scratch.vector that holds the target's z and scaled position
-_FOLLOW_DAMPING_M = 0.01
 
 
 def node_features(grasps: Array, coordinates: int) -> Array:
@@ -53,7 +52,9 @@ def nearest_node(scratch: Scratch, features: Array, first: int, count: int, quat
         size = min(NODE_BLOCK, first + count - block)
         ws, xs, ys, zs = features[0][block:], features[1][block:], features[2][block:], features[3][block:]
         for node in range(size):
-            distance_sq[node] = np.float32(-ROTATION_WEIGHT) * abs(w * ws[node] + x * xs[node] + y * ys[node] + z * zs[node])
+            distance_sq[node] = np.float32(-ROTATION_WEIGHT) * abs(
+                w * ws[node] + x * xs[node] + y * ys[node] + z * zs[node]
+            )
         for feature in range(4, features.shape[0]):
             values, target = features[feature][block:], np.float32(scratch.vector[_TARGET, feature - 4])
             for node in range(size):
@@ -74,32 +75,14 @@ def _turn_towards(start: Quaternion, end: Quaternion) -> Quaternion:
 
 
 @kernel
-def _follow(world: World, scratch: Scratch, contact: int, on_finger: Vector) -> None:
-    """One damped step of a finger's own coordinates that brings a point of it towards the contact's point."""
-    shape = scratch.contact_shape[contact]
-    chain, jacobian = world.shape_chain[shape], scratch.jacobian[contact]
-    point_jacobian(world, scratch, contact, world.shape_frame[shape], on_finger)
-    clear_matrix(scratch, 3, _FOLLOW_DAMPING_M**2)
-    for coordinate in range(world.coordinates):
-        if world.coordinate_chain[coordinate] == chain:
-            for row in range(3):
-                for column in range(row + 1):
-                    scratch.matrix[row, column] += jacobian[coordinate, row] * jacobian[coordinate, column]
-    store(scratch.vector, 0, sub(load(scratch.contact_point, contact), on_finger))
-    factor(scratch, 3)
-    solve(scratch, 3, 0)
-    for coordinate in range(world.coordinates):
-        if world.coordinate_chain[coordinate] == chain:
-            scratch.z[coordinate] += dot(load(jacobian, coordinate), load(scratch.vector, 0))
-
-
-@kernel
 def _step_from(world: World, scratch: Scratch, parent: Grasp, quat_wxyz: Quaternion, position: Vector) -> Outcome:
     """Move the object and the hand towards the target, and let the touching fingers follow the object."""
     stored = parent.quat_wxyz
     parent_quat = np.float64(stored[0]), np.float64(stored[1]), np.float64(stored[2]), np.float64(stored[3])
     before = pose_from(parent_quat, load(parent.object_pos, 0))
-    place_object(scratch, _turn_towards(parent_quat, quat_wxyz), add_scaled(before[3], sub(position, before[3]), STEP_SHARE))
+    place_object(
+        scratch, _turn_towards(parent_quat, quat_wxyz), add_scaled(before[3], sub(position, before[3]), STEP_SHARE)
+    )
     after = object_pose(scratch)
     for coordinate in range(world.coordinates):
         scratch.z[coordinate] = parent.z[coordinate]
@@ -114,20 +97,22 @@ def _step_from(world: World, scratch: Scratch, parent: Grasp, quat_wxyz: Quatern
         store(scratch.contact_normal, contact, rotate(after, unrotate(before, load(parent.contact_normal, contact))))
     for coordinate in range(world.coordinates):
         scratch.z[coordinate] += STEP_SHARE * (scratch.vector[_TARGET, coordinate] - scratch.z[coordinate])
-    for _ in range(int(world.tune[11])):
+    for _ in range(_FOLLOW_ROUNDS):
         place_hand(world, scratch)
         for contact in range(scratch.contacts):
             shape = scratch.contact_shape[contact]
             if world.shape_chain[shape] != PALM_CHAIN:
                 link = load_pose(scratch.frame, world.shape_frame[shape])
-                _follow(world, scratch, contact, transform(link, load(in_link, contact)))
+                follow_contact(world, scratch, contact, transform(link, load(in_link, contact)))
         if not enforce_limits(world, scratch):
             return Outcome.JOINT_LIMITS
     return Outcome.ACCEPTED
 
 
 @kernel
-def propose_child(world: World, region: Region, scratch: Scratch, nodes: Array, features: Array, child: Grasp) -> Outcome:
+def propose_child(
+    world: World, region: Region, scratch: Scratch, nodes: Array, features: Array, child: Grasp
+) -> Outcome:
     """Fill z, the object's pose, rough contacts and `child.parent`."""
     quat_wxyz, position = draw_rotation(scratch), draw_position(scratch, region)
     for coordinate in range(world.coordinates):

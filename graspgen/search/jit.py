@@ -21,8 +21,12 @@ def kernel(function: Function) -> Function:
     return register_jitable(**_OPTIONS)(function)
 
 
+def named_for_source(function: Function) -> Function:
+    """Numba's cache watches a function's own file alone, but it names its files after the function."""
+    function.__qualname__ += "_" + SOURCE_SHA256[:12]
+    return function
+
+
 def entry_point(function: Function) -> Function:
     """A kernel that Python calls: cached on disk, and run without the GIL."""
-    # Numba's cache watches the function's own file alone, but names its files after the function.
-    function.__qualname__ += "_" + SOURCE_SHA256[:12]
-    return numba.njit(cache=True, nogil=True, **_OPTIONS)(function)
+    return numba.njit(cache=True, nogil=True, **_OPTIONS)(named_for_source(function))

@@ -30,7 +30,9 @@ def place_hand(world: World, scratch: Scratch) -> None:
         value = world.joint_rest[joint]
         for term in range(world.joint_terms[joint]):
             value += world.term_weight[joint, term] * scratch.z[world.term_index[joint, term]]
-        x, y, z, origin = compose(load_pose(scratch.frame, world.joint_parent[joint]), load_pose(world.joint_pose, joint))
+        x, y, z, origin = compose(
+            load_pose(scratch.frame, world.joint_parent[joint]), load_pose(world.joint_pose, joint)
+        )
         if world.joint_slides[joint]:
             origin = add_scaled(origin, z, value)
         else:
@@ -74,7 +76,9 @@ def point_jacobian(world: World, scratch: Scratch, contact: int, frame: int, poi
         velocity = point_velocity(world, scratch, frame, point)
         for term in range(world.joint_terms[joint]):
             coordinate = world.term_index[joint, term]
-            store(jacobian, coordinate, add_scaled(load(jacobian, coordinate), velocity, world.term_weight[joint, term]))
+            store(
+                jacobian, coordinate, add_scaled(load(jacobian, coordinate), velocity, world.term_weight[joint, term])
+            )
         frame = world.joint_parent[joint]
 
 

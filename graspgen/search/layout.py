@@ -22,6 +22,7 @@ MAX_SHAPES = 1024
 MAX_VERTICES = 256
 MAX_PAIRS = MAX_HAND_SHAPES**2 // 2
 MAX_SPHERES = 16
+MAX_STRAINS = 7
 MAX_ENTRIES = 65_536
 MAX_POSTURES = 24
 MAX_CANDIDATES = 24
@@ -34,6 +35,8 @@ NODE_BLOCK = 128
 ROOT_FRAME = 0
 OBJECT_FRAME = MAX_JOINTS + 1
 PALM_CHAIN = 0
+NO_CHAIN = -1
+PUSH, TWIST, POINT, COST = 0, 3, 6, 9
 
 # A sphere or a capsule is a box with sides of zero length and a rounding.
 BOX, CYLINDER, ELLIPSOID, HULL = range(4)
@@ -91,6 +94,7 @@ WORLD = _record(
     servo_stiffness=("f8", MAX_COORDINATES, MAX_COORDINATES),
     passives="i8",
     passive_direction=("f8", MAX_PASSIVE, MAX_COORDINATES),  # motions that no actuator resists
+    passive_friction=("f8", MAX_PASSIVE),
     # Convex shapes: the hand's, then the object's parts. Each is centred on its pose, which is given in its frame.
     hand_shapes="i8",
     shapes="i8",
@@ -121,8 +125,9 @@ WORLD = _record(
     table_count=("i8", MAX_POSTURES, MAX_CHAINS),
     entry_probe=("f4", 4, MAX_ENTRIES),  # the centre and radius of the sphere that is to touch
     entry_sphere=("i1", MAX_ENTRIES),
-    entry_pad=("f4", MAX_ENTRIES, 3),
-    entry_slack=("f4", MAX_ENTRIES, 3),  # the direction in which the probe moves freely, or zero
+    # Row 0 is the pad's direction. Each other row (v, r) is a servo, or a passive motion's friction: a unit push along
+    # n takes the share max(v·n, -r v·n) of what it can give.
+    entry_effort=("f4", MAX_ENTRIES, 1 + MAX_STRAINS, 4),
     entry_centres=("f4", MAX_ENTRIES, MAX_SPHERES, 3),
     entry_z=("f4", MAX_ENTRIES, MAX_COORDINATES),
     # The object's distance field, in the object's frame.
@@ -137,7 +142,6 @@ WORLD = _record(
     friction="f8",
     load_n="f8",
     min_quality="f8",
-    tune=("f8", 24),
 )
 
 REGION = _record(
@@ -169,9 +173,11 @@ SCRATCH = _record(
     vector=("f8", 4, MAX_UNKNOWNS),
     candidates=("i8", MAX_CHAINS),
     candidate_entry=("i4", MAX_CHAINS, MAX_CANDIDATES),
-    candidate_point=("f4", MAX_CHAINS * MAX_CANDIDATES, 3),  # from the object's centre
-    candidate_normal=("f4", MAX_CHAINS * MAX_CANDIDATES, 3),
-    candidate_cost=("f4", MAX_CHAINS, MAX_CANDIDATES),
+    candidate_clear=("i1", MAX_CHAINS, MAX_CANDIDATES),  # known to be clear of the object
+    candidate=("f4", MAX_CHAINS, 10, MAX_CANDIDATES),  # its PUSH, TWIST, POINT and COST
+    posture="i8",
+    position=("f8", 1, 3),
+    culprit="i8",  # the chain that the last failed test blames, or NO_CHAIN
     energy=("f4", MAX_CANDIDATES),
     picked=("i8", MAX_CHAINS),
     picked_weight=("f8", MAX_CHAINS),
@@ -192,7 +198,6 @@ GRASP = _record(
     contact_point=("f4", MAX_CHAINS, 3),
     contact_normal=("f4", MAX_CHAINS, 3),
     contact_force=("f4", MAX_CHAINS, 3),
-    features=("f4", 12),
 )
 
 # Numba reads a record's fields as attributes, which type checkers can't follow.

@@ -1,36 +1,42 @@
-"""A squeezed grasp's quality: the log-odds that it holds in simulation, predicted without simulating."""
+"""A squeezed grasp's quality: the log-odds that it holds in simulation, predicted without simulating.
+
+The weights are a logistic fit to simulated hold tests over six hands and eleven objects (docs/method.md).
+"""
 
 import math
 
-from .balance import load_capacity
 from .field import edge_closeness
 from .jit import kernel
 from .kinematics import object_pose
-from .layout import Grasp, Scratch, World
-from .stiffness import push_response
-from .vectors import dot, load, scale, unrotate, untransform
+from .layout import Scratch, World
+from .stiffness import slip_load
+from .vectors import ZERO, add_scaled, dot, length, load, scale, unrotate, untransform
+
+_MOST_SLIP = 4.0
 
 
 @kernel
-def _mean_edge_closeness(world: World, scratch: Scratch) -> float:
+def predict_quality(world: World, scratch: Scratch) -> float:
+    """Minus infinity for a grasp that is unstable or can't reach `world.min_quality`."""
     frame = object_pose(scratch)
-    weighted, total = 0.0, 0.0
+    total_n, squareness, edge, centre = 0.0, 0.0, 0.0, ZERO
     for contact in range(scratch.contacts):
-        normal = load(scratch.contact_normal, contact)
-        pressing = dot(normal, load(scratch.contact_force, contact))
-        point = untransform(frame, load(scratch.contact_point, contact))
-        weighted += pressing * edge_closeness(world, point, unrotate(frame, scale(normal, -1.0)))
-        total += pressing
-    return weighted / total
-
-
-@kernel
-def predict_quality(world: World, scratch: Scratch, grasp: Grasp) -> float:
-    slip_n, shift_m_per_n, turn_rad_per_n = push_response(world, scratch)
-    if slip_n <= 0.0:
+        normal, force = load(scratch.contact_normal, contact), load(scratch.contact_force, contact)
+        point, pressing_n = untransform(frame, load(scratch.contact_point, contact)), dot(normal, force)
+        total_n += pressing_n
+        squareness += pressing_n * pressing_n / length(force)
+        edge += pressing_n * edge_closeness(world, point, unrotate(frame, scale(normal, -1.0)))
+        centre = add_scaled(centre, point, pressing_n)
+    # Means are weighted by normal force. Lengths and friction are relative to those of the fit.
+    quality = (
+        0.5
+        + 1.9 * math.log(total_n / world.load_n * world.friction / 0.6)
+        - 26.0 * (1.0 - squareness / total_n) * (0.6 / world.friction) ** 2
+        - 1.4 * edge / total_n
+        - 34.0 * length(centre) / total_n
+        + (0.4 if scratch.contacts > 3 else 0.0)
+    )
+    if quality + 1.2 * math.log(_MOST_SLIP + 0.2) < world.min_quality:
         return -math.inf
-    slip, capacity = slip_n / world.load_n, load_capacity(world, scratch) / world.load_n
-    edge = _mean_edge_closeness(world, scratch)
-    f = grasp.features
-    f[0], f[1], f[2], f[3], f[4] = slip, capacity, edge, shift_m_per_n, turn_rad_per_n
-    return 1.3 * math.log(min(slip, 2.0) + 0.2) + 1.5 * math.log(capacity + 0.05) - 1.9 * edge + 3.1
+    slip = slip_load(world, scratch) / world.load_n
+    return quality + 1.2 * math.log(min(slip, _MOST_SLIP) + 0.2) if slip > 0.0 else -math.inf

@@ -4,8 +4,8 @@ from .collisions import object_gap
 from .jit import kernel
 from .kinematics import enforce_limits, object_pose, place_hand, point_jacobian
 from .layout import OBJECT_FRAME, Scratch, World
-from .linear import factor, solve
-from .vectors import add_scaled, dot, load, store
+from .linear import clear_matrix, factor, solve
+from .vectors import Vector, add_scaled, dot, load, store, sub
 
 HOVER_M = 0.0005
 """Contacts are first brought this close: distances are exact only between shapes that don't overlap."""
@@ -17,6 +17,27 @@ _MAX_GAP_M = 0.015
 _MAX_ROUNDS = 5
 _OBJECT_LEVER_M = 0.015  # moving the object this far costs as much as turning a joint by a radian
 _DAMPING_M = 0.002
+_FOLLOW_DAMPING_M = 0.01
+
+
+@kernel
+def follow_contact(world: World, scratch: Scratch, contact: int, on_finger: Vector) -> None:
+    """One damped step of a finger's own coordinates that brings a point of it towards the contact's point."""
+    shape = scratch.contact_shape[contact]
+    chain, jacobian = world.shape_chain[shape], scratch.jacobian[contact]
+    point_jacobian(world, scratch, contact, world.shape_frame[shape], on_finger)
+    clear_matrix(scratch, 3, _FOLLOW_DAMPING_M**2)
+    for coordinate in range(world.coordinates):
+        if world.coordinate_chain[coordinate] == chain:
+            for row in range(3):
+                for column in range(row + 1):
+                    scratch.matrix[row, column] += jacobian[coordinate, row] * jacobian[coordinate, column]
+    store(scratch.vector, 0, sub(load(scratch.contact_point, contact), on_finger))
+    factor(scratch, 3)
+    solve(scratch, 3, 0)
+    for coordinate in range(world.coordinates):
+        if world.coordinate_chain[coordinate] == chain:
+            scratch.z[coordinate] += dot(load(jacobian, coordinate), load(scratch.vector, 0))
 
 
 @kernel
@@ -60,6 +81,7 @@ def repair_contacts(world: World, scratch: Scratch) -> bool:
             near, guess = load(scratch.contact_point, contact), load(scratch.contact_normal, contact)
             gap, normal, point = object_gap(world, scratch, shape, near, guess, _MAX_GAP_M)
             if abs(gap) >= _MAX_GAP_M:
+                scratch.culprit = world.shape_chain[shape]
                 return False
             hovering = hovering and 0.0 < gap < _MAX_HOVER_M
             scratch.contact_gap[contact] = gap

@@ -2,116 +2,176 @@
 
 import math
 
+import numpy as np
+
 from .candidates import NEAR_M, entry_hits_fingers, entry_hits_object, find_candidates, lift_chain, place_chain
 from .draws import below, draw_position, draw_rotation
 from .jit import kernel
-from .kinematics import object_pose, place_object
-from .layout import MAX_CANDIDATES, PALM_CHAIN, Outcome, Region, Scratch, World
-from .vectors import ZERO, Vector, add, add_scaled, cross, dot, load, scale, store
+from .kinematics import place_object
+from .layout import COST, NO_CHAIN, OBJECT_FRAME, PALM_CHAIN, POINT, PUSH, TWIST, Array, Outcome, Region, Scratch, World
+from .vectors import ZERO, Vector, add, add_scaled, dot, load, store
 
 MIN_CONTACTS = 3
 """Two contacts hold by torsional friction alone, which real fingertips and many simulators lack."""
 
+_SWEEPS = 2
+_MAX_IMBALANCE = 0.09
+_LIGHTEST_SHARE, _HEAVIEST_SHARE = 0.5, 2.5  # of the other contacts' mean force
+_CENTRING_PER_M2 = 30.0
+_IDLE_COST = 0.04  # a further contact is worth this much imbalance
 _IDLE_TRIES = 12
-_NONE = -1
+_IDLE = -1
 
 
 @kernel
-def _push(world: World, scratch: Scratch, chain: int, slot: int) -> tuple[Vector, Vector, Vector]:
-    """A candidate's unit force and its torque, and its point, with lengths relative to the object's size."""
-    point = load(scratch.candidate_point, chain * MAX_CANDIDATES + slot)
-    normal = load(scratch.candidate_normal, chain * MAX_CANDIDATES + slot)
-    return normal, scale(cross(point, normal), 1.0 / world.object_radius), point
+def survey(world: World, region: Region, scratch: Scratch) -> Outcome:
+    """Draw the object's pose and find each chain's candidates."""
+    position = draw_position(scratch, region)
+    place_object(scratch, draw_rotation(scratch), position)
+    store(scratch.position, 0, position)
+    scratch.posture, scratch.culprit = below(scratch, world.postures), NO_CHAIN
+    if entry_hits_object(world, scratch, PALM_CHAIN, world.table_start[scratch.posture, PALM_CHAIN], -NEAR_M):
+        return Outcome.OBJECT_IN_PALM
+    reaching = 0
+    for chain in range(world.chains):
+        find_candidates(world, scratch, chain)
+        scratch.picked[chain] = _IDLE
+        reaching += int(scratch.candidates[chain] > 0)
+        if reaching + world.chains - 1 - chain < MIN_CONTACTS:
+            return Outcome.OUT_OF_REACH
+    return Outcome.ACCEPTED
+
+
+@kernel
+def _column(table: Array, first_row: int, slot: int) -> Vector:
+    return (
+        np.float64(table[first_row, slot]),
+        np.float64(table[first_row + 1, slot]),
+        np.float64(table[first_row + 2, slot]),
+    )
+
+
+@kernel
+def _single(v: Vector) -> tuple[np.float32, np.float32, np.float32]:
+    return np.float32(v[0]), np.float32(v[1]), np.float32(v[2])
+
+
+@kernel
+def _rate_candidates(world: World, scratch: Scratch, chain: int) -> float:
+    """Fill `scratch.energy` with the imbalance that each candidate would leave, and `scratch.block[0]` with its share.
+
+    The imbalance is the squared mean of the frictionless pushes and their torques, plus a pull of their mean point
+    towards the centre of mass. Returns the imbalance without this chain, or infinity if it can't be spared.
+    """
+    force, torque, moment, total, others = ZERO, ZERO, ZERO, 0.0, 0
+    for other in range(world.chains):
+        slot, table, weight = scratch.picked[other], scratch.candidate[other], scratch.picked_weight[other]
+        if other != chain and slot != _IDLE:
+            force = add_scaled(force, _column(table, PUSH, slot), weight)
+            torque = add_scaled(torque, _column(table, TWIST, slot), weight)
+            moment, total, others = add_scaled(moment, _column(table, POINT, slot), weight), total + weight, others + 1
+    mean, residual = total / others if others else 1.0, dot(force, force) + dot(torque, torque)
+    (fx, fy, fz), (tx, ty, tz), (mx, my, mz) = _single(force), _single(torque), _single(moment)
+    lightest, heaviest, centring = _single((_LIGHTEST_SHARE * mean, _HEAVIEST_SHARE * mean, _CENTRING_PER_M2))
+    table = scratch.candidate[chain]
+    for slot in range((scratch.candidates[chain] + 7) // 8 * 8):  # whole vector registers, in single precision
+        a, b, c = table[TWIST, slot], table[TWIST + 1, slot], table[TWIST + 2, slot]
+        along = (
+            fx * table[PUSH, slot] + fy * table[PUSH + 1, slot] + fz * table[PUSH + 2, slot] + tx * a + ty * b + tz * c
+        )
+        size = np.float32(1.0) + a * a + b * b + c * c
+        share = min(max(-along / size, lightest), heaviest)
+        x, y, z = (
+            mx + share * table[POINT, slot],
+            my + share * table[POINT + 1, slot],
+            mz + share * table[POINT + 2, slot],
+        )
+        imbalance = np.float32(residual) + share * (along + along + share * size) + centring * (x * x + y * y + z * z)
+        whole = np.float32(total) + share
+        scratch.energy[slot], scratch.block[0, slot] = imbalance / (whole * whole) + table[COST, slot], share
+    return (residual + _CENTRING_PER_M2 * dot(moment, moment)) / total**2 if others >= MIN_CONTACTS else math.inf
 
 
 @kernel
 def _pick(world: World, scratch: Scratch, chain: int) -> float:
-    """Pick the chain's candidate that best cancels the other chains' pushes; return the imbalance that remains."""
-    force, torque, moment, total, others = ZERO, ZERO, ZERO, 0.0, 0
-    for other in range(world.chains):
-        if other != chain and scratch.picked[other] != _NONE:
-            push, twist, point = _push(world, scratch, other, scratch.picked[other])
-            weight = scratch.picked_weight[other]
-            force, torque = add_scaled(force, push, weight), add_scaled(torque, twist, weight)
-            moment, total, others = add_scaled(moment, point, weight), total + weight, others + 1
-    mean = total / others if others else 1.0
-    residual = dot(force, force) + dot(torque, torque)
-    for slot in range(scratch.candidates[chain]):
-        push, twist, point = _push(world, scratch, chain, slot)
-        along, size = dot(force, push) + dot(torque, twist), 1.0 + dot(twist, twist)
-        weight = min(max(-along / size, world.tune[10] * mean), 2.5 * mean)
-        off_centre = add_scaled(moment, point, weight)
-        imbalance = residual + weight * (2.0 * along + weight * size) + world.tune[2] * dot(off_centre, off_centre)
-        scratch.energy[slot] = imbalance / (total + weight) ** 2 + world.tune[3] * scratch.candidate_cost[chain, slot]
-        scratch.block[0, slot] = weight
-    previous = scratch.picked[chain]
-    scratch.picked[chain] = _NONE
-    idle = (residual + world.tune[2] * dot(moment, moment)) / total**2 if others >= MIN_CONTACTS else math.inf
+    """Give the chain its best candidate that collides with nothing, or none. Returns the imbalance that is left."""
+    idle = _rate_candidates(world, scratch, chain)
+    previous, scratch.picked[chain] = scratch.picked[chain], _IDLE
     lift_chain(scratch, chain)
     while True:
-        best, lowest = _NONE, idle + world.tune[4]
+        best, lowest = _IDLE, idle + _IDLE_COST
         for slot in range(scratch.candidates[chain]):
             if scratch.energy[slot] < lowest:
                 best, lowest = slot, scratch.energy[slot]
-        if best == _NONE:
+        if best == _IDLE:
             return idle
         entry = int(scratch.candidate_entry[chain, best])
         # Collisions are dearer than energies, so only the front runner is checked.
-        if best != previous and entry_hits_object(world, scratch, chain, entry, -1.5 * NEAR_M):
-            scratch.candidate_cost[chain, best] = math.inf
-        elif best == previous or not entry_hits_fingers(world, scratch, chain, entry):
-            scratch.picked[chain], scratch.picked_weight[chain] = best, scratch.block[0, best]
-            place_chain(world, scratch, chain, entry)
-            return lowest - world.tune[3] * scratch.candidate_cost[chain, best]
+        if not scratch.candidate_clear[chain, best] and entry_hits_object(world, scratch, chain, entry, -1.5 * NEAR_M):
+            scratch.candidate[chain, COST, best] = math.inf
+        else:
+            scratch.candidate_clear[chain, best] = True
+            if best == previous or not entry_hits_fingers(world, scratch, chain, entry):
+                scratch.picked[chain], scratch.picked_weight[chain] = best, scratch.block[0, best]
+                place_chain(world, scratch, chain, entry)
+                return lowest - scratch.candidate[chain, COST, best]
         scratch.energy[best] = math.inf
 
 
 @kernel
-def _place_idle(world: World, scratch: Scratch, posture: int, chain: int) -> bool:
+def _place_idle(world: World, scratch: Scratch, chain: int) -> bool:
     for _ in range(_IDLE_TRIES):
-        entry = world.table_start[posture, chain] + below(scratch, world.table_count[posture, chain])
-        if not entry_hits_object(world, scratch, chain, entry, NEAR_M) and not entry_hits_fingers(world, scratch, chain, entry):
+        entry = world.table_start[scratch.posture, chain] + below(scratch, world.table_count[scratch.posture, chain])
+        if not (
+            entry_hits_object(world, scratch, chain, entry, NEAR_M) or entry_hits_fingers(world, scratch, chain, entry)
+        ):
             place_chain(world, scratch, chain, entry)
             return True
     return False
 
 
 @kernel
-def propose_seed(world: World, region: Region, scratch: Scratch) -> Outcome:
-    """Fill z, the object's pose and rough contacts."""
-    place_object(scratch, draw_rotation(scratch), draw_position(scratch, region))
-    posture = below(scratch, world.postures)
-    palm = world.table_start[posture, PALM_CHAIN]
-    if entry_hits_object(world, scratch, PALM_CHAIN, palm, -NEAR_M):
-        return Outcome.OBJECT_IN_PALM
-    place_chain(world, scratch, PALM_CHAIN, palm)
-    reaching = 0
+def choose_contacts(world: World, scratch: Scratch) -> Outcome:
+    """After `survey` or `drop_culprit`: fill z and rough contacts, by coordinate descent over the chains."""
+    position = load(scratch.position, 0)
+    store(scratch.frame[OBJECT_FRAME], 3, position)
+    place_chain(world, scratch, PALM_CHAIN, world.table_start[scratch.posture, PALM_CHAIN])
     for chain in range(world.chains):
-        find_candidates(world, scratch, posture, chain)
-        lift_chain(scratch, chain)
-        scratch.picked[chain] = _NONE
-        reaching += int(scratch.candidates[chain] > 0)
-        if reaching + world.chains - 1 - chain < MIN_CONTACTS:
-            return Outcome.OUT_OF_REACH
-
-    imbalance, first = math.inf, below(scratch, world.chains)
-    for turn in range(int(world.tune[5]) * world.chains):
+        if scratch.picked[chain] == _IDLE:
+            lift_chain(scratch, chain)
+    fresh = scratch.culprit == NO_CHAIN
+    imbalance, first = math.inf, below(scratch, world.chains) if fresh else scratch.culprit
+    for turn in range((_SWEEPS if fresh else 1) * world.chains):
         chain = (first + turn) % world.chains
         if scratch.candidates[chain] > 0:
             imbalance = _pick(world, scratch, chain)
-    if imbalance > world.tune[1]:
+    scratch.culprit = NO_CHAIN
+    if imbalance > _MAX_IMBALANCE:
         return Outcome.NO_OPPOSITION
 
     scratch.contacts = 0
     for chain in range(world.chains):
         slot, contact = scratch.picked[chain], scratch.contacts
-        if slot != _NONE:
-            normal, _, point = _push(world, scratch, chain, slot)
-            sphere = world.entry_sphere[scratch.candidate_entry[chain, slot]]
-            scratch.contact_shape[contact] = world.sphere_shape[chain, sphere]
-            store(scratch.contact_point, contact, add(object_pose(scratch)[3], point))
-            store(scratch.contact_normal, contact, normal)
+        if slot != _IDLE:
+            entry = int(scratch.candidate_entry[chain, slot])
+            place_chain(world, scratch, chain, entry)
+            scratch.contact_shape[contact] = world.sphere_shape[chain, world.entry_sphere[entry]]
+            store(scratch.contact_point, contact, add(position, _column(scratch.candidate[chain], POINT, slot)))
+            store(scratch.contact_normal, contact, _column(scratch.candidate[chain], PUSH, slot))
             scratch.contacts = contact + 1
-        elif chain != PALM_CHAIN and not _place_idle(world, scratch, posture, chain):
+        elif chain != PALM_CHAIN and not _place_idle(world, scratch, chain):
             return Outcome.OBJECT_COLLISION
-    return Outcome.ACCEPTED if scratch.contacts >= MIN_CONTACTS else Outcome.OUT_OF_REACH
+    return Outcome.ACCEPTED if scratch.contacts >= MIN_CONTACTS else Outcome.NO_OPPOSITION
+
+
+@kernel
+def drop_culprit(world: World, scratch: Scratch) -> bool:
+    """Rule out the candidate of the chain that spoilt the grasp, or of any chain. False if another can't help."""
+    if scratch.culprit == PALM_CHAIN and scratch.picked[PALM_CHAIN] == _IDLE:
+        return False
+    if scratch.culprit == NO_CHAIN:
+        scratch.culprit = 1 + below(scratch, world.chains - 1)
+    slot, scratch.picked[scratch.culprit] = scratch.picked[scratch.culprit], _IDLE
+    if slot != _IDLE:
+        scratch.candidate[scratch.culprit, COST, slot] = math.inf
+    return True

@@ -9,11 +9,30 @@ TOTAL_PER_LOAD = 20.0
 LINK_PER_LOAD = 10.0
 """The largest normal force on one link, likewise."""
 
+_PASSIVE_OVERLOAD = 3.0  # A joint that only friction holds gives way a little, until the finger settles: measured.
+
+
+@kernel
+def _relaxed_target(world: World, scratch: Scratch, actuator: int) -> float:
+    """The target that keeps the hand at z with no load."""
+    target = world.ctrl_offset[actuator]
+    for coordinate in range(world.coordinates):
+        target += world.ctrl_map[actuator, coordinate] * scratch.z[coordinate]
+    return target
+
+
+@kernel
+def servo_room(world: World, scratch: Scratch, actuator: int) -> tuple[float, float]:
+    """The force that a servo can give each way at z, within its strength and its control range."""
+    target, kp, strength = _relaxed_target(world, scratch, actuator), world.kp[actuator], world.max_force[actuator]
+    forward, backward = kp * (world.ctrl_upper[actuator] - target), kp * (target - world.ctrl_lower[actuator])
+    return min(max(forward, 0.0), strength), min(max(backward, 0.0), strength)
+
 
 @kernel
 def squeeze(world: World, scratch: Scratch, grasp: Grasp) -> bool:
     """Scale the balanced forces up as far as the servos allow, and fill `grasp.ctrl`. False if they allow none."""
-    torque, servo_force, relaxed = scratch.vector[0], scratch.vector[1], scratch.vector[2]
+    torque, servo_force = scratch.vector[0], scratch.vector[1]
     for coordinate in range(world.coordinates):
         torque[coordinate] = 0.0
     total, largest = 0.0, 0.0
@@ -23,21 +42,25 @@ def squeeze(world: World, scratch: Scratch, grasp: Grasp) -> bool:
         total, largest = total + pressing, max(largest, pressing)
         for coordinate in range(world.coordinates):
             torque[coordinate] += dot(force, load(scratch.jacobian[contact], coordinate))
-    factor = world.load_n * world.tune[0] * min(TOTAL_PER_LOAD / total, LINK_PER_LOAD / largest)
+    factor = world.load_n * min(TOTAL_PER_LOAD / total, LINK_PER_LOAD / largest)
+    for passive in range(world.passives):
+        if world.passive_friction[passive] > 0.0:
+            effort = 0.0
+            for coordinate in range(world.coordinates):
+                effort += world.passive_direction[passive, coordinate] * torque[coordinate]
+            factor = min(factor, _PASSIVE_OVERLOAD * world.passive_friction[passive] / (abs(effort) + 1e-12))
     for actuator in range(world.actuators):
-        effort, target = 0.0, world.ctrl_offset[actuator]
+        effort = 0.0
         for coordinate in range(world.coordinates):
             effort += world.force_map[actuator, coordinate] * torque[coordinate]
-            target += world.ctrl_map[actuator, coordinate] * scratch.z[coordinate]
-        servo_force[actuator], relaxed[actuator] = effort, target
+        servo_force[actuator] = effort
         if abs(effort) > 1e-9:
-            travel = world.ctrl_upper[actuator] - target if effort > 0.0 else target - world.ctrl_lower[actuator]
-            factor = min(factor, min(world.max_force[actuator], travel * world.kp[actuator]) / abs(effort))
+            forward, backward = servo_room(world, scratch, actuator)
+            factor = min(factor, forward / effort if effort > 0.0 else -backward / effort)
     for actuator in range(world.actuators):
         grasp.ctrl[actuator] = factor * servo_force[actuator] / world.kp[actuator]
     for contact in range(scratch.contacts):
         store(scratch.contact_force, contact, scale(load(scratch.contact_force, contact), factor))
-    grasp.features[5] = factor * total
     return factor > 0.0
 
 
@@ -45,7 +68,5 @@ def squeeze(world: World, scratch: Scratch, grasp: Grasp) -> bool:
 def finish_targets(world: World, scratch: Scratch, grasp: Grasp) -> None:
     """Add the targets that keep the hand at its final z to the offsets that `squeeze` left in `grasp.ctrl`."""
     for actuator in range(world.actuators):
-        target = world.ctrl_offset[actuator] + grasp.ctrl[actuator]
-        for coordinate in range(world.coordinates):
-            target += world.ctrl_map[actuator, coordinate] * scratch.z[coordinate]
+        target = _relaxed_target(world, scratch, actuator) + grasp.ctrl[actuator]
         grasp.ctrl[actuator] = min(max(target, world.ctrl_lower[actuator]), world.ctrl_upper[actuator])

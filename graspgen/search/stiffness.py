@@ -72,21 +72,14 @@ def _force_change(world: World, scratch: Scratch, contact: int, axis: int) -> Ve
 
 
 @kernel
-def push_response(world: World, scratch: Scratch) -> tuple[float, float, float]:
-    """The least push (N) that makes a contact slide, and the object's shift (m/N) and turn (rad/N) under pushes.
-
-    The push is 0 for a grasp that is unstable.
-    """
+def slip_load(world: World, scratch: Scratch) -> float:
+    """The least push on the object's centre, in newtons, that makes a contact slide; 0 if the grasp is unstable."""
     first = world.coordinates
     fill_stiffness(world, scratch)
     if not factor(scratch, first + 6):
-        return 0.0, 0.0, 0.0
-    shift_sq, turn_sq = 0.0, 0.0
+        return 0.0
     for axis in range(3):
         solve_unit(scratch, first + 6, axis, first + axis)
-        for other in range(3):
-            shift_sq += scratch.vector[axis, first + other] ** 2
-            turn_sq += scratch.vector[axis, first + 3 + other] ** 2
     slip_n = math.inf
     for contact in range(scratch.contacts):
         normal, force = load(scratch.contact_normal, contact), load(scratch.contact_force, contact)
@@ -96,5 +89,7 @@ def push_response(world: World, scratch: Scratch) -> tuple[float, float, float]:
         for index in range(8):
             cos, sin = _CONE_FACES[index]
             face = add_scaled(add_scaled(scale(normal, world.friction), tangent, cos), binormal, sin)
-            slip_n = min(slip_n, dot(face, force) / (length((dot(face, by_x), dot(face, by_y), dot(face, by_z))) + 1e-12))
-    return slip_n, math.sqrt(shift_sq), math.sqrt(turn_sq)
+            push_n = dot(face, force) / (length((dot(face, by_x), dot(face, by_y), dot(face, by_z))) + 1e-12)
+            if push_n < slip_n:
+                slip_n, scratch.culprit = push_n, world.shape_chain[scratch.contact_shape[contact]]
+    return slip_n

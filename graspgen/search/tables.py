@@ -5,27 +5,32 @@ import math
 import numpy as np
 
 from .collisions import hits_itself, nearest_part, place_shapes
-from .draws import start_stream, uniform
+from .draws import below, start_stream, uniform
 from .field import EDGE_HEIGHT_M
 from .jit import entry_point, kernel
 from .kinematics import enforce_limits, place_hand, point_jacobian
 from .layout import (
+    MAX_CHAINS,
     MAX_ENTRIES,
     MAX_POSTURES,
     MAX_SHAPES,
     MAX_SPHERES,
+    MAX_STRAINS,
     MAX_VOXELS,
+    NO_CHAIN,
     PALM_CHAIN,
     SCRATCH,
     Array,
     Scratch,
     World,
 )
-from .vectors import ZERO, add_scaled, length, load, load_pose, pose_from, rotate, scale, store, transform, unit
+from .squeeze import servo_room
+from .vectors import ZERO, add_scaled, length, load, load_pose, pose_from, rotate, scale, store, transform
 
 _POINT_SHAPE = MAX_SHAPES - 1  # never filled, so a box of no size
 _TRIES_PER_ENTRY = 20
-_ENTRIES_PER_FINGER = 8192
+_FRESH_SHARE = 0.25  # of a table is drawn uniformly, so that learning from the pilot shuts no hand shape out
+_EXAMPLE_SPREAD = 0.2  # of each coordinate's range
 
 
 @entry_point
@@ -47,7 +52,9 @@ def _measure_voxels(worlds: Array) -> None:
 def fill_field(worlds: Array, bounds_m: Array) -> None:
     """Measure the distance to the object's parts, whose bounds are (2, 3), on a grid that reaches past every probe."""
     world = worlds[0]
-    probe_m = max(world.sphere_radius[chain, : world.chain_probes[chain]].max(initial=0) for chain in range(world.chains))
+    probe_m = max(
+        world.sphere_radius[chain, : world.chain_probes[chain]].max(initial=0) for chain in range(world.chains)
+    )
     margin_m = max(probe_m, EDGE_HEIGHT_M) + 0.012
     sides_m = bounds_m[1] - bounds_m[0] + 2 * margin_m
     cell_m = max(0.0025, np.cbrt(sides_m.prod() / MAX_VOXELS))
@@ -66,33 +73,63 @@ def _store_entry(world: World, scratch: Scratch, chain: int, entry: int, probe: 
         world.entry_z[entry, coordinate] = scratch.z[coordinate]
     for sphere in range(world.chain_spheres[chain]):
         frame = load_pose(scratch.frame, world.shape_frame[world.sphere_shape[chain, sphere]])
-        store(world.entry_centres[entry], sphere, transform(frame, load(world.sphere_centre, chain * MAX_SPHERES + sphere)))
+        store(
+            world.entry_centres[entry],
+            sphere,
+            transform(frame, load(world.sphere_centre, chain * MAX_SPHERES + sphere)),
+        )
     shape, centre = world.sphere_shape[chain, probe], load(world.entry_centres[entry], probe)
     for axis in range(3):
         world.entry_probe[axis, entry] = centre[axis]
     world.entry_probe[3, entry], world.entry_sphere[entry] = world.sphere_radius[chain, probe], probe
-    store(world.entry_pad, entry, rotate(load_pose(scratch.frame, world.shape_frame[shape]), load(world.shape_pad, shape)))
+    pad = rotate(load_pose(scratch.frame, world.shape_frame[shape]), load(world.shape_pad, shape))
+    store(world.entry_effort[entry], 0, pad)
     point_jacobian(world, scratch, 0, world.shape_frame[shape], centre)
-    store(world.entry_slack, entry, ZERO)
-    for passive in range(world.passives):
-        velocity = ZERO
+    _store_strains(world, scratch, world.entry_effort[entry])
+
+
+@kernel
+def _store_strains(world: World, scratch: Scratch, effort: Array) -> None:
+    """From the probe's Jacobian: what a push takes of each passive motion's friction and of each servo's strength."""
+    row = 1
+    for index in range(world.passives + world.actuators):
+        actuator, lever = index - world.passives, ZERO
         for coordinate in range(world.coordinates):
-            velocity = add_scaled(velocity, load(scratch.jacobian[0], coordinate), world.passive_direction[passive, coordinate])
-        if length(velocity) > 1e-6:
-            store(world.entry_slack, entry, unit(velocity))
+            weight = (
+                world.passive_direction[index, coordinate] if actuator < 0 else world.force_map[actuator, coordinate]
+            )
+            lever = add_scaled(lever, load(scratch.jacobian[0], coordinate), weight)
+        if length(lever) > 1e-6 and row <= MAX_STRAINS:
+            if actuator < 0:  # Friction at the contact can cancel part of the push.
+                forward = backward = world.passive_friction[index] + world.friction * length(lever) * world.load_n
+            else:
+                forward, backward = servo_room(world, scratch, actuator)
+            store(effort, row, scale(lever, 1.0 / (forward + 1e-6)))
+            effort[row, 3] = (forward + 1e-6) / (backward + 1e-6)
+            row += 1
+    for unused in range(row, 1 + MAX_STRAINS):
+        store(effort, unused, ZERO)
 
 
 @entry_point
-def _draw_entries(worlds: Array, scratches: Array, key: int, chain: int, first: int, wanted: int) -> int:
-    """Vary the chain's coordinates of `scratch.z`, and store up to `wanted` configurations that are free of collision."""
+def _draw_entries(
+    worlds: Array, scratches: Array, examples: Array, key: int, chain: int, first: int, wanted: int
+) -> int:
+    """Vary the chain's coordinates of `scratch.z`, and store up to `wanted` configurations free of collision."""
     world, scratch, count = worlds[0], scratches[0], 0
     for attempt in range(wanted * _TRIES_PER_ENTRY):
         if chain != PALM_CHAIN or attempt == 0:
             start_stream(scratch, key, attempt)
+            fresh, example = len(examples) == 0 or uniform(scratch) < _FRESH_SHARE, below(scratch, len(examples))
             for coordinate in range(world.coordinates):
                 if world.coordinate_chain[coordinate] == chain:
                     span = world.upper[coordinate] - world.lower[coordinate]
-                    scratch.z[coordinate] = world.lower[coordinate] + span * uniform(scratch)
+                    if fresh:
+                        scratch.z[coordinate] = world.lower[coordinate] + span * uniform(scratch)
+                    else:
+                        scratch.z[coordinate] = examples[example, coordinate] + _EXAMPLE_SPREAD * span * (
+                            uniform(scratch) - uniform(scratch)
+                        )
         if not enforce_limits(world, scratch):
             continue
         place_hand(world, scratch)
@@ -105,16 +142,24 @@ def _draw_entries(worlds: Array, scratches: Array, key: int, chain: int, first: 
     return count
 
 
-def fill_finger_tables(worlds: Array, rng: np.random.Generator) -> None:
-    """Draw each finger's configurations, for several postures if some coordinates move more than one finger."""
+def fill_finger_tables(worlds: Array, rng: np.random.Generator, grasps: Array, entries: int) -> None:
+    """Draw each finger's configurations, for several postures if some coordinates move more than one finger.
+
+    Most are drawn around those of `grasps`, if there are any.
+    """
     world, scratches = worlds[0], np.zeros(1, SCRATCH)
     postures = MAX_POSTURES if PALM_CHAIN in world.coordinate_chain[: world.coordinates] else 1
-    per_finger = min(_ENTRIES_PER_FINGER, (MAX_ENTRIES // postures - MAX_SPHERES) // (world.chains - 1))
+    per_finger = min(entries, (MAX_ENTRIES // postures - MAX_SPHERES) // (world.chains - 1))
+    in_use = np.arange(MAX_CHAINS) < grasps["contacts"][:, None]
+    touching = np.where(in_use, world.shape_chain[grasps["contact_shape"]], NO_CHAIN)
+    examples = [grasps["z"][(touching == chain).any(axis=1) | (chain == PALM_CHAIN)] for chain in range(world.chains)]
     world.postures = first = 0
     for _ in range(postures):
         wanted = [max(world.chain_probes[PALM_CHAIN], 1)] + [per_finger] * (world.chains - 1)
         for chain in range(world.chains):
-            count = _draw_entries(worlds, scratches, int(rng.integers(2**63)), chain, first, int(wanted[chain]))
+            count = _draw_entries(
+                worlds, scratches, examples[chain], int(rng.integers(2**63)), chain, first, int(wanted[chain])
+            )
             world.table_start[world.postures, chain], world.table_count[world.postures, chain] = first, count
             first += count
         world.postures += world.table_count[world.postures, : world.chains].all()

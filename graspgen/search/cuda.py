@@ -1,0 +1,67 @@
+"""Run attempts on an NVIDIA GPU, one to a thread."""
+
+import threading
+
+import numpy as np
+from numba import cuda
+
+from .attempt import attempt_grasp
+from .expansion import node_features
+from .jit import named_for_source
+from .layout import GRASP, SCRATCH, Array, Outcome
+
+_BLOCK_THREADS = 32  # A shard's batch is a few thousand attempts: small blocks spread it over the whole GPU.
+
+
+@cuda.jit(cache=True, fastmath=True)
+@named_for_source
+def _run_attempts(
+    world: Array,
+    region: Array,
+    nodes: Array,
+    features: Array,
+    key: int,
+    first: int,
+    outcomes: Array,
+    found: Array,
+    count: Array,
+) -> None:
+    index = cuda.grid(1)
+    if index < len(outcomes):
+        scratch, grasp = cuda.local.array(1, SCRATCH), cuda.local.array(1, GRASP)
+        outcomes[index] = attempt_grasp(world[0], region[0], scratch[0], nodes, features, key, first + index, grasp[0])
+        if outcomes[index] == Outcome.ACCEPTED.value:
+            found[cuda.atomic.add(count, 0, 1)] = grasp[0]
+
+
+class CudaSearch:
+    """Like `CpuSearch`. Each calling thread has a stream of its own, so that shards share the GPU."""
+
+    batch = 65_536
+    oversupply = 1.15
+
+    def __init__(self, world: Array) -> None:
+        self._coordinates = world[0].coordinates
+        self._world = cuda.to_device(world)
+        self._local = threading.local()
+
+    def run(self, region: Array, nodes: Array, key: int, first: int, attempts: int) -> tuple[Array, Array]:
+        if not hasattr(self._local, "stream"):
+            self._local.stream = stream = cuda.stream()
+            self._local.found = cuda.device_array(self.batch, GRASP, stream=stream)
+        stream, found = self._local.stream, self._local.found
+        inputs = (
+            region,
+            nodes,
+            node_features(nodes, self._coordinates),
+            np.zeros(attempts, np.uint8),
+            np.zeros(1, np.int32),
+        )
+        on_region, on_nodes, features, outcomes, count = (cuda.to_device(array, stream=stream) for array in inputs)
+        launch = _run_attempts[-(-attempts // _BLOCK_THREADS), _BLOCK_THREADS, stream]
+        launch(self._world, on_region, on_nodes, features, key, first, outcomes, found, count)
+        outcomes = outcomes.copy_to_host(stream=stream)
+        stream.synchronize()
+        grasps = found[: np.count_nonzero(outcomes == Outcome.ACCEPTED)].copy_to_host(stream=stream)
+        stream.synchronize()
+        return grasps[np.argsort(grasps["attempt"])], outcomes
