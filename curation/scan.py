@@ -1,7 +1,9 @@
 """One pass over a dataset, in which every rule sees every pose."""
 
+import gc
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
 import numpy as np
@@ -54,7 +56,7 @@ class Scan:
         flags = {path: [np.empty(0, self._bit_type)] for path in split_of}
         keys = {split: [np.empty(0, np.uint64)] for split in self.source.splits}
         progress.stage("checking")
-        with np.errstate(over="ignore", invalid="ignore"):
+        with np.errstate(over="ignore", invalid="ignore"), _rare_garbage_collection():
             for batch in read_ahead(reader.batches(with_episodes=for_curating)):
                 flags[batch.path].append(self._judge(batch, self.tallies[split_of[batch.path]]))
                 if DUPLICATE not in skip:
@@ -136,3 +138,14 @@ def read_ahead(items: Iterator[Item]) -> Iterator[Item]:
         while (item := coming.result()) is not None:
             coming = thread.submit(next, items, None)
             yield item
+
+
+@contextmanager
+def _rare_garbage_collection() -> Iterator[None]:
+    """A batch of JSON is thousands of short-lived dicts, and seeking cycles in them takes a quarter of the time."""
+    thresholds = gc.get_threshold()
+    gc.set_threshold(200_000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*thresholds)

@@ -8,7 +8,6 @@ from curation.formats.table import BATCH_BYTES, Broken, FileContext, Records, Ta
 from curation.formats.text import text_lines
 
 _BATCH_LINES = 1024
-"""Few, as the garbage collector walks every dict that is alive."""
 
 
 class JsonLinesTable(Table):

@@ -88,23 +88,22 @@ def _answer(conversation: Any) -> str:
         return turns
     if isinstance(turns, dict):
         turns = turns.get("messages") or turns.get("conversations") or _unzip(turns)
-    said = [
-        _text(turn.get("content") or turn.get("value"))
-        for turn in map(decode, turns if isinstance(turns, list) else ())
-        if isinstance(turn, dict) and str(turn.get("role") or turn.get("from")).lower() in _ASSISTANT
-    ]
+    said = []
+    for turn in turns if isinstance(turns, list) else ():
+        turn = turn if isinstance(turn, dict) else decode(turn)
+        if isinstance(turn, dict) and str(turn.get("role") or turn.get("from")).lower() in _ASSISTANT:
+            said.append(_text(turn.get("content") or turn.get("value")))
     if not said:
         raise _Unparsed("the conversation has no assistant turn")
     return "".join(said)
 
 
 def _text(content: Any) -> str:
-    content = decode(content)
-    if isinstance(content, list):
-        return "".join(map(_text, content))
+    if isinstance(content, str) and isinstance(content := decode(content), str):
+        return content
     if isinstance(content, dict):
         return _text(content.get("content") or content.get("text"))
-    return content if isinstance(content, str) else ""
+    return "".join(map(_text, content)) if isinstance(content, list) else ""
 
 
 def _unzip(columns: dict[str, Any]) -> list[dict[str, Any]]:
