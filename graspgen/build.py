@@ -18,12 +18,12 @@ from typing import Any
 import numpy as np
 
 from graspgen.errors import InputError
-from graspgen.grasp_set import SCENE, GraspSet
+from graspgen.grasp_set import SCENE, GraspSet, load_grasps
 from graspgen.hands import Hand
 from graspgen.hold import HoldTest
 from graspgen.hold_sample import measure_holding
 from graspgen.layout import estimate_bytes, lay_out_files, lay_out_shards
-from graspgen.manifest import MANIFEST, Manifest, list_files, read_manifest
+from graspgen.manifest import MANIFEST, Manifest, changed_files, list_files
 from graspgen.options import BuildOptions
 from graspgen.plan import Plan, plan_search
 from graspgen.progress import Progress
@@ -56,14 +56,22 @@ class SetBuild:
     def folder(self) -> Path:
         return self.options.set_folder(self.hand.name, self.name)
 
-    def run(self) -> tuple[GraspSet, bool]:
-        """The finished set, and whether it had to be built."""
+    def run(self, one_of_many: bool = False) -> tuple[GraspSet, bool]:
+        """The finished set, and whether it had to be built.
+
+        Among many, `overwrite` skips a set that it would only write again, or a stopped job could never go on.
+        """
         check_replaceable(self.folder, "grasp_set", overwrite=True)
         with self._stage("loading the mesh"):
             measured = measure(self.source, self.options.mesh, self.hand.object_size_m)
             origin = provenance(self.source, self.options, measured.source_sha256, self.hand.source_sha256)
-            if (self.folder / MANIFEST).exists() and not self.options.overwrite:
-                return self._already_built(origin), False
+            if (self.folder / MANIFEST).exists():
+                existing = load_grasps(self.folder)
+                if not self.options.overwrite:
+                    self._check_up_to_date(existing.manifest, origin)
+                    return existing, False
+                if one_of_many and _is_exactly(existing, origin):
+                    return existing, False
             tell = self.workers.reporter(self.progress.note)
             solid = self.workers.call(make_solid, dataclasses.replace(measured, name=self.name), tell)
             scene = build_scene(self.hand, solid, self.options.mass, self.options.friction)
@@ -75,8 +83,7 @@ class SetBuild:
             fields = {"name": self.folder.name, **describe_scene(scene), **origin}
             return GraspSet(self.folder, self._fill(staging, scene, fields)), True
 
-    def _already_built(self, origin: dict[str, Any]) -> GraspSet:
-        manifest = read_manifest(self.folder, "grasp_set")
+    def _check_up_to_date(self, manifest: Manifest, origin: dict[str, Any]) -> None:
         remedy = "Pass --overwrite to replace it, or choose another --out."
         if found := differences(manifest, origin):
             raise InputError(f"{self.folder} holds a set made with {', '.join(found)}. {remedy}")
@@ -86,7 +93,6 @@ class SetBuild:
             if not path.is_file() or (path.suffix == ".parquet" and path.stat().st_size != entry["bytes"]):
                 raise InputError(f"{path} has been changed or removed since the set was built. {remedy}")
         self.progress.note(f"{self.folder} is up to date. Pass --overwrite to build it again.")
-        return GraspSet(self.folder, manifest)
 
     def _fill(self, staging: Staging, scene: Scene, fields: dict[str, Any]) -> Manifest:
         shards, store = lay_out_shards(self.options), ShardStore(staging.scratch)
@@ -101,30 +107,8 @@ class SetBuild:
         ids = np.random.default_rng(self.options.seed).choice(total, min(total, SAMPLE_ROWS), replace=False)
         sample = store.take(shards, ids)
         sample["held"] = np.full(len(ids), 1 if self.options.verify == "all" else NOT_TESTED, np.int8)
-        fields |= {"share_held": None, "hold": {"verify": self.options.verify}}
-        held_by_id = {}
-        if self.options.verify != "none":
-            with self._stage("testing holds"):
-                tested = measure_holding(scene.model, sample, total, self.workers, self.progress)
-            sample["held"][: len(tested.held)] = tested.held
-            held_by_id = dict(zip(ids.tolist(), tested.held.tolist(), strict=False))
-            fields["share_held"] = round(float(tested.held.mean()), 4)
-            fields["hold"] |= tested.summary()
-
-        with self._stage("writing"), ThreadPoolExecutor(self.workers.local_threads) as packers:
-            packing = [
-                packers.submit(store.pack, members, staging.folder / name, held_by_id, self.options.verify == "all")
-                for name, members in lay_out_files(shards).items()
-            ]
-            try:
-                files = self.workers.call(_presentation, scene, fields, sample) | {SCENE: scene.xml.encode()}
-                for name, content in files.items():
-                    (staging.folder / name).parent.mkdir(exist_ok=True)
-                    (staging.folder / name).write_bytes(content)
-                for packed in packing:
-                    packed.result()
-            finally:
-                packers.shutdown(cancel_futures=True)
+        fields |= self._test_holds(scene, sample)
+        self._write(staging.folder, scene, fields, sample, shards, store)
         return staging.commit(fields | {"seconds": self.seconds})
 
     def _search(self, plan: Plan, scene: Scene, shards: list[Shard], store: ShardStore) -> None:
@@ -140,6 +124,41 @@ class SetBuild:
                 if not self.workers.reports_as_it_goes:
                     self.progress.advance(shard.rows)
 
+    def _test_holds(self, scene: Scene, sample: Columns) -> dict[str, Any]:
+        """Fill in the sample's `held` where it gets tested, and return the manifest's account of the test."""
+        hold = {"verify": self.options.verify}
+        if self.options.verify == "none":
+            return {"share_held": None, "hold": hold}
+        with self._stage("testing holds"):
+            tested = measure_holding(scene.model, sample, self.options.counts.total, self.workers, self.progress)
+        sample["held"][: len(tested.held)] = tested.held
+        return {"share_held": round(float(tested.held.mean()), 4), "hold": hold | tested.summary()}
+
+    def _write(
+        self,
+        folder: Path,
+        scene: Scene,
+        fields: dict[str, Any],
+        sample: Columns,
+        shards: list[Shard],
+        store: ShardStore,
+    ) -> None:
+        """Pack the rows while the card is drawn."""
+        with self._stage("writing"), ThreadPoolExecutor(self.workers.local_threads) as packers:
+            packing = [
+                packers.submit(store.pack, members, folder / name, sample, self.options.verify == "all")
+                for name, members in lay_out_files(shards).items()
+            ]
+            try:
+                files = self.workers.call(_presentation, scene, fields, sample) | {SCENE: scene.xml.encode()}
+                for name, content in files.items():
+                    (folder / name).parent.mkdir(exist_ok=True)
+                    (folder / name).write_bytes(content)
+                for packed in packing:
+                    packed.result()
+            finally:
+                packers.shutdown(cancel_futures=True)
+
     def _check_room(self, staging: Staging, rows_to_find: int) -> None:
         """Shards are kept until the files packed from them are whole, so each row is on the disk twice."""
         needed = estimate_bytes(self.hand, rows_to_find + sum(self.options.counts.splits.values()))
@@ -153,6 +172,12 @@ class SetBuild:
         start = time.perf_counter()
         yield
         self.seconds[name] = round(time.perf_counter() - start, 2)
+
+
+def _is_exactly(grasps: GraspSet, origin: dict[str, Any]) -> bool:
+    manifest = grasps.manifest
+    same_recipe = manifest["versions"] == origin["versions"] and not differences(manifest, origin)
+    return same_recipe and not changed_files(grasps.folder, manifest)
 
 
 def _search_shard(shard: Shard, plan: Plan, device: str, test: HoldTest | None, report: Callable[[int], None]) -> bytes:

@@ -54,7 +54,7 @@ def build_grasps(
         raise InputError(f"{mesh} holds {len(found)} meshes. Give one, or call build_catalogue for a set of each.")
     loaded = load_hand(settings.hand, settings.profile)
     with _open_workers(settings) as workers:
-        return _build(found[0], loaded, settings, workers, progress or Progress())[0]
+        return _run(SetBuild(*found[0], loaded, settings, workers, progress or Progress()), one_of_many=False)[0]
 
 
 def build_catalogue(meshes: Iterable[str | Path], hand: str | Path = "leap", **options: Any) -> list[BuildResult]:
@@ -75,7 +75,7 @@ def build_each(
     def attempt(mesh: Mesh) -> BuildResult:
         with watch(mesh[0]) as progress:
             try:
-                grasps, built = _build(mesh, hand, options, workers, progress)
+                grasps, built = _run(SetBuild(*mesh, hand, options, workers, progress), len(meshes) > 1)
             except Exception as error:
                 expected = isinstance(error, InputError | OSError)
                 if len(meshes) == 1 or workers.stopped or isinstance(error, DiskFullError):
@@ -100,12 +100,9 @@ class DiskFullError(InputError):
     """No set can be written, so a catalogue stops too."""
 
 
-def _build(
-    mesh: Mesh, hand: Hand, options: BuildOptions, workers: Workers, progress: Progress
-) -> tuple[GraspSet, bool]:
-    build = SetBuild(*mesh, hand, options, workers, progress)
+def _run(build: SetBuild, one_of_many: bool) -> tuple[GraspSet, bool]:
     try:
-        return build.run()
+        return build.run(one_of_many)
     except OSError as error:
         if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
             raise

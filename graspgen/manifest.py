@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path, PurePosixPath
 from typing import Any, Literal
 
@@ -17,7 +18,7 @@ Manifest = dict[str, Any]
 
 def write_manifest(folder: Path, kind: Kind, fields: Mapping[str, Any]) -> Manifest:
     """Describe the folder as it stands, so call this last."""
-    files = {name: file_entry(folder / name) for name in list_files(folder) if name != MANIFEST}
+    files = _file_entries(folder, [name for name in list_files(folder) if name != MANIFEST])
     manifest = {"format_version": FORMAT_VERSION, "kind": kind, **fields, "files": files}
     text = json.dumps(manifest, indent=2, ensure_ascii=False, allow_nan=False)
     (folder / MANIFEST).write_text(text + "\n", encoding="utf-8")
@@ -52,11 +53,8 @@ def read_manifest(folder: Path, kind: Kind | None = None) -> Manifest:
 
 def changed_files(folder: Path, manifest: Manifest) -> list[str]:
     """The manifest's files that are missing or no longer have their hash."""
-    return [
-        name
-        for name, entry in manifest["files"].items()
-        if not (folder / name).is_file() or file_entry(folder / name) != entry
-    ]
+    found = _file_entries(folder, [name for name in manifest["files"] if (folder / name).is_file()])
+    return [name for name, entry in manifest["files"].items() if found.get(name) != entry]
 
 
 def verify_files(folder: Path, manifest: Manifest) -> None:
@@ -69,6 +67,11 @@ def verify_files(folder: Path, manifest: Manifest) -> None:
 def file_entry(path: Path) -> dict[str, Any]:
     with path.open("rb") as file:
         return {"sha256": hashlib.file_digest(file, "sha256").hexdigest(), "bytes": path.stat().st_size}
+
+
+def _file_entries(folder: Path, names: list[str]) -> dict[str, dict[str, Any]]:
+    with ThreadPoolExecutor() as threads:
+        return dict(zip(names, threads.map(file_entry, (folder / name for name in names)), strict=True))
 
 
 def list_files(folder: Path) -> list[str]:

@@ -35,7 +35,7 @@ def provenance(source: str | Path, options: BuildOptions, mesh_sha256: str, hand
         "options": deciding,
         "inputs": {"mesh": mesh_sha256, "hand": hand_sha256},
         "command": shlex.join(["python", "-m", "pipelines.build_grasps", Path(source).name, *words]),
-        "versions": library_versions(),
+        "versions": library_versions() | {"software_sha256": software_sha256()},
     }
 
 
@@ -82,7 +82,7 @@ def differences(manifest: Manifest, wanted: dict[str, Any]) -> list[str]:
 
 def resume_key(wanted: dict[str, Any], scene_xml: str) -> str:
     """Shards may be mixed only if all of this is the same."""
-    described = json.dumps([wanted["options"], wanted["inputs"], scene_xml, software_sha256()])
+    described = json.dumps([wanted["options"], wanted["inputs"], wanted["versions"], scene_xml])
     return hashlib.sha256(described.encode()).hexdigest()
 
 

@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -54,8 +54,8 @@ class ShardStore:
                 tables.append(self._table(shard).take(to_array(ordered[start:stop] - shard.first_id)))
         return to_columns(pa.concat_tables(tables).take(to_array(np.searchsorted(ordered, ids))))
 
-    def pack(self, shards: list[Shard], path: Path, held_by_id: Mapping[int, bool], others_held: bool) -> None:
-        """Write the shards as one Parquet file, a row group each, with what is known of which rows hold."""
+    def pack(self, shards: list[Shard], path: Path, sample: Columns, others_held: bool) -> None:
+        """Write the shards as one Parquet file, a row group each, adding `held` from the sample's."""
         schema = self._table(shards[0]).schema.remove_metadata().append(pa.field("held", pa.bool_()))
         # The floats are as good as random: dictionaries and compression would cost time and save almost nothing.
         with pq.ParquetWriter(
@@ -63,9 +63,9 @@ class ShardStore:
         ) as writer:
             for shard in shards:
                 held = np.full(shard.rows, 1 if others_held else NOT_TESTED, np.int8)
-                for row_id, row_held in held_by_id.items():
-                    if 0 <= row_id - shard.first_id < shard.rows:
-                        held[row_id - shard.first_id] = row_held
+                positions = sample["id"] - shard.first_id
+                here = (positions >= 0) & (positions < shard.rows)
+                held[positions[here]] = sample["held"][here]
                 writer.write_table(self._table(shard).append_column("held", held_array(held)))
 
     def _table(self, shard: Shard) -> pa.Table:

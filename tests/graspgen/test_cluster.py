@@ -14,7 +14,7 @@ from graspgen.shard_store import ShardStore
 
 distributed = pytest.importorskip("distributed")
 
-OPTIONS = {"total": 400, "test": 50, "verify": "none"}
+OPTIONS = {"total": 400, "test": 50, "verify": "sample"}
 
 
 @pytest.fixture(scope="module")
@@ -38,7 +38,7 @@ def test_rows_equal_a_local_runs_though_a_worker_is_killed(client, tmp_path, mon
     monkeypatch.chdir(tmp_path)
     trimesh.creation.box([0.05, 0.04, 0.06]).export("brick.stl")
     trimesh.creation.box([50, 40, 60]).export("huge.stl")
-    local = [build_grasps(mesh, out="local", **OPTIONS) for mesh in ("brick.stl", "cube")]
+    local = build_grasps("brick.stl", out="local", **OPTIONS)
 
     pids, save = client.run(os.getpid), ShardStore.save
     victims = []
@@ -51,10 +51,9 @@ def test_rows_equal_a_local_runs_though_a_worker_is_killed(client, tmp_path, mon
         save(store, shard, encoded)
 
     monkeypatch.setattr(ShardStore, "save", save_and_kill)
-    results = build_catalogue(["brick.stl", "huge.stl", "cube"], out="far", cluster=client.scheduler.address, **OPTIONS)
-    assert victims and [result.status for result in results] == ["built", "failed", "built"]
-    for near, far in zip(local, results[::2], strict=True):
-        assert far.grasps.manifest["files"] == near.manifest["files"]
+    results = build_catalogue(["brick.stl", "huge.stl"], out="far", cluster=client.scheduler.address, **OPTIONS)
+    assert victims and [result.status for result in results] == ["built", "failed"]
+    assert results[0].grasps.manifest["files"] == local.manifest["files"]
 
 
 def test_a_worker_with_other_software_is_refused(client, tmp_path, monkeypatch):

@@ -15,7 +15,7 @@ from graspgen.grasp_set import load_grasps
 from pipelines._command import run
 from pipelines.build_grasps import Command, main
 
-TOTAL = 6000
+TOTAL = 2400
 ARGUMENTS = ["cube", "--total", str(TOTAL), "--test", "0", "--verify", "none", "--workers", "1"]
 
 
@@ -32,7 +32,7 @@ def wait_for_another_shard(out, process):
     before = saved_shards(out)
     while saved_shards(out) == before:
         assert process.poll() is None, process.stderr.read()
-        time.sleep(0.002)
+        time.sleep(0.02)
 
 
 @pytest.fixture
@@ -71,7 +71,7 @@ def test_a_build_survives_a_kill_ctrl_c_a_rival_and_a_full_disk(tmp_path, comman
 
     status, table, message = command(*ARGUMENTS, "--out", out)
     assert status == 0 and "8 of 8 finished shards" in message
-    assert "6,000 train" in table and str(out / "leap-cube") in table
+    assert "2,400 train" in table and str(out / "leap-cube") in table
     assert load_grasps(out / "leap-cube").table().equals(unbroken.table())
     assert [path.name for path in out.iterdir()] == ["leap-cube"]
 
@@ -94,7 +94,7 @@ def test_bad_input_exits_2_and_writes_nothing(tmp_path, command, arguments, name
 
 def test_a_dry_run_and_then_the_summary_name_the_bad_mesh(tmp_path, command):
     trimesh.creation.box([50, 40, 30]).export(tmp_path / "[red]millimetres.stl")
-    arguments = ("cuboid", tmp_path, "--total", 2000, "--verify", "none", "--out", tmp_path / "out")
+    arguments = ("cuboid", tmp_path, "--total", 1000, "--verify", "none", "--out", tmp_path / "out")
 
     status, table, _ = command(*arguments, "--dry-run")
     assert status == 2 and "90.0 x 50.0 x 35.0" in table and "--unit mm" in table
@@ -104,7 +104,7 @@ def test_a_dry_run_and_then_the_summary_name_the_bad_mesh(tmp_path, command):
     status, table, _ = command(*arguments)
     good, bad = json.loads((tmp_path / "out/build-summary.json").read_text())["objects"]
     assert status == 2 and "[red]millimetres.stl" in table
-    assert (good["status"], good["rows"], bad["status"]) == ("built", {"train": 2000, "test": 400}, "failed")
+    assert (good["status"], good["rows"], bad["status"]) == ("built", {"train": 1000, "test": 200}, "failed")
     assert sum(path.stat().st_size for path in tmp_path.glob("out/*/*.parquet")) == pytest.approx(estimate, rel=0.25)
     assert json.loads(command(*arguments, "--json")[1])["objects"] == [good | {"status": "up to date"}, bad]
 
