@@ -46,10 +46,10 @@ def made_meshes(folder: Path) -> list[Path]:
     return [folder / "mug.obj", folder / "dense_ball.stl"]
 
 
-def timed(action: Callable[[], object]) -> float:
-    start = time.perf_counter()
+def timed(action: Callable[[], object]) -> str:
+    start_s, start_cpu_s = time.perf_counter(), sum(os.times()[:4])
     action()
-    return time.perf_counter() - start
+    return f"{time.perf_counter() - start_s:.2f} s ({sum(os.times()[:4]) - start_cpu_s:.2f} CPU-s)"
 
 
 def load_in_new_process(source: str | Path, options: MeshOptions) -> None:
@@ -59,23 +59,22 @@ def load_in_new_process(source: str | Path, options: MeshOptions) -> None:
 
 def coacd_alone(solid: Solid) -> str:
     coacd.set_log_level("error")
-    start = time.perf_counter()
-    mesh = coacd.Mesh(solid.vertices_m, solid.faces)
-    pieces = coacd.run_coacd(mesh, mcts_nodes=10, mcts_iterations=30, mcts_max_depth=2, resolution=1000)
-    seconds = time.perf_counter() - start
+    mesh, pieces = coacd.Mesh(solid.vertices_m, solid.faces), []
+    search = {"mcts_nodes": 10, "mcts_iterations": 30, "mcts_max_depth": 2, "resolution": 1000}
+    duration = timed(lambda: pieces.extend(coacd.run_coacd(mesh, **search)))
     parts = [hull_of(vertices) for vertices, _ in pieces]
     p99_m, max_m = gap_m(parts, Occupancy(capped(Surface(solid.vertices_m, solid.faces))[0]))
     corners = sum(len(part.vertices_m) for part in parts)
-    return f"{len(parts)} parts, {corners} corners, gap {p99_m * 1e3:.1f}/{max_m * 1e3:.1f} mm, {seconds:.1f} s"
+    return f"{len(parts)} parts, {corners} corners, gap {p99_m * 1e3:.1f}/{max_m * 1e3:.1f} mm, {duration}"
 
 
 def report(name: str, source: str | Path, options: Options) -> None:
-    cold_s, warm_s = (timed(lambda: load_in_new_process(source, options.mesh)) for _ in range(2))
+    cold, warm = (timed(lambda: load_in_new_process(source, options.mesh)) for _ in range(2))
     solid = load_solid(source, options.mesh)
     corners = sum(len(part.vertices_m) for part in solid.parts)
     print(
         f"{name} ({len(solid.faces):,} faces): {len(solid.parts)} parts, {corners} corners, "
-        f"gap {solid.gap_p99_m * 1e3:.1f}/{solid.gap_max_m * 1e3:.1f} mm, {cold_s:.1f} s cold, {warm_s:.2f} s warm",
+        f"gap {solid.gap_p99_m * 1e3:.1f}/{solid.gap_max_m * 1e3:.1f} mm, cold {cold}, warm {warm}",
         flush=True,
     )
     if options.baseline and len(solid.parts) > 1:

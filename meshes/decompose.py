@@ -15,6 +15,8 @@ from meshes.repair import welded
 from meshes.solid import ConvexPart
 from meshes.surface import Surface
 
+_MAX_VERTICES_FOR_EXACT_HULL = 50_000
+
 
 def decompose(
     surface: Surface, occupancy: Occupancy, on_slow: Callable[[], None]
@@ -24,10 +26,11 @@ def decompose(
     Each part is the hull of points of the solid itself, so no wall moves outwards.
     """
     air = Air(occupancy)
-    if air.excess(ConvexHull(thickened(surface.vertices))) <= 1:
-        return simple_hulls(surface.vertices, air.tolerance_m), []
-    on_slow()
     corners_m = welded(surface, occupancy.pitch_m / 2).vertices
+    outline_m = surface.vertices if len(surface.vertices) <= _MAX_VERTICES_FOR_EXACT_HULL else corners_m
+    if air.excess(ConvexHull(thickened(outline_m))) <= 1:
+        return simple_hulls(outline_m, air.tolerance_m), []
+    on_slow()
     points_m = np.concatenate([corners_m, occupancy.skin_m, occupancy.core_m()])
     try:
         regions_m, notes = split_by_coacd(surface, points_m), []
