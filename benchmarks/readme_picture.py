@@ -17,9 +17,9 @@ from graspgen.preview import TILE_RGB, Studio, scene_colours, tile_sheet
 from graspgen.row_tables import scene_qpos
 from graspgen.shading import Look, picture
 
-HANDS = ("leap", "shadow")
+HANDS = ("shadow", "leap")
 OBJECTS = ("duck", "wineglass", "knife", "lightbulb")
-SIDE_PX = 400
+SIDE_PX = 360
 CANDIDATES = 8
 
 

@@ -16,7 +16,7 @@ TOUCHING_RGB = (0.27, 0.55, 0.90)
 OBJECT_RGB = (1.00, 0.67, 0.16)
 TILE_RGB = (0.957, 0.965, 0.976)
 
-_AZIMUTHS = 10
+_AZIMUTHS_DEG = (60, 80, 105, 130, 160, -60, -80, -105, -130, -160)
 _ELEVATIONS_RAD = (0.15, 0.5)
 _TRIAL_SIDE_PX = 28
 
@@ -49,9 +49,12 @@ class Studio:
         axes = np.concatenate([axes, -axes])
         self.up = axes[np.argmax(axes @ (np.asarray(typical_object_pos_m) - palm_m))]
 
-        side = axes[np.abs(axes @ self.up).argmin()]
-        azimuths = (np.arange(_AZIMUTHS)[:, None] + 0.35) * 2 * np.pi / _AZIMUTHS
-        ring = np.cos(azimuths) * side + np.sin(azimuths) * np.cross(self.up, side)
+        # From beyond the fingertips, fingers hide each other and the hand is hard to make out: no view is from there.
+        level_axes = axes[np.abs(axes @ self.up) < 0.5]
+        fingers_m = data.geom_xpos[on_hand[model.geom_bodyid] & ~palm_geoms].mean(axis=0)
+        forward = level_axes[np.argmax(level_axes @ (fingers_m - palm_m))]
+        azimuths = np.radians(_AZIMUTHS_DEG)[:, None]
+        ring = np.cos(azimuths) * forward + np.sin(azimuths) * np.cross(self.up, forward)
         self.sides = np.concatenate([np.cos(tilt) * ring + np.sin(tilt) * self.up for tilt in _ELEVATIONS_RAD])
 
     def pose(self, qpos: np.ndarray) -> mujoco.MjData:
