@@ -11,7 +11,6 @@ from torch import Tensor, nn
 
 from trainer.config import Learning
 
-
 ACTOR_GAIN, CRITIC_GAIN = 0.05, 0.25
 """Outputs are scaled down. Otherwise the last layer alone uses up PPO's allowance of change, the learning rate
 sinks to its floor, and the layers before it hardly learn. It also makes an untrained actor keep its grasp."""
@@ -44,6 +43,15 @@ def inherit(student: MLPModel, teacher_state: Mapping[str, Tensor]) -> None:
     student.load_state_dict(
         {name: teacher_state[name][tuple(map(slice, own.shape))] for name, own in student.state_dict().items()}
     )
+
+
+@torch.no_grad()
+def start_from_layers(network: LayerNormMLP, trained: LayerNormMLP) -> None:
+    """Take the hidden layers of a network whose inputs come first among this one's, and start with no output."""
+    for own, other in zip(list(network.parameters())[:-2], trained.parameters(), strict=False):
+        own[tuple(map(slice, other.shape))] = other
+    for own in network[-1].parameters():
+        own.zero_()
 
 
 def _make_model(sizes: Mapping[str, int], outputs: int, learning: Learning, noise: dict | None) -> MLPModel:

@@ -28,7 +28,8 @@ def _outer(a_wxyz: Tensor, b_wxyz: Tensor) -> Tensor:
 
 def length(vectors: Tensor, dim: int = -1) -> Tensor:
     """Lengths along `dim`, which is kept. Never zero, so that they can divide."""
-    return ((vectors * vectors).sum(dim, keepdim=True) + 1e-16).sqrt()
+    # Adding a tiny constant would not do: the ONNX exporter optimises it away.
+    return (vectors * vectors).sum(dim, keepdim=True).clamp(min=1e-16).sqrt()
 
 
 def limited(vectors: Tensor, longest: float) -> Tensor:
@@ -40,9 +41,18 @@ def matrix(quat_wxyz: Tensor) -> Tensor:
     return (_outer(quat_wxyz, quat_wxyz) @ _MATRIX).reshape(-1, 3, 3)
 
 
+def product(a_wxyz: Tensor, b_wxyz: Tensor) -> Tensor:
+    return _outer(a_wxyz, b_wxyz) @ _PRODUCT.reshape(16, 4)
+
+
+def difference(from_wxyz: Tensor, to_wxyz: Tensor) -> Tensor:
+    """The quaternions (N, 4) that turn one orientation into another, in the fixed frame."""
+    return _outer(to_wxyz, from_wxyz) @ _PRODUCT_WITH_INVERSE.reshape(16, 4)
+
+
 def turn_between(from_wxyz: Tensor, to_wxyz: Tensor) -> Tensor:
     """The shortest turns (N, 3), as axis times angle in the fixed frame, from one orientation to another."""
-    turn = _outer(to_wxyz, from_wxyz) @ _PRODUCT_WITH_INVERSE.reshape(16, 4)
+    turn = difference(from_wxyz, to_wxyz)
     cosine, axis = turn[:, :1], turn[:, 1:]
     sine = length(axis)
     return axis * (torch.where(cosine < 0, -2.0, 2.0) * torch.atan2(sine, cosine.abs()) / sine)
@@ -59,5 +69,5 @@ def swing_between(from_axis: Tensor, to_axis: Tensor) -> Tensor:
 def nudged(quat_wxyz: Tensor, turn_rad: Tensor) -> Tensor:
     """Orientations after small turns (N, 3) in the fixed frame."""
     small_wxyz = torch.nn.functional.pad(turn_rad / 2, (1, 0), value=1.0)
-    turned = _outer(small_wxyz, quat_wxyz) @ _PRODUCT.reshape(16, 4)
+    turned = product(small_wxyz, quat_wxyz)
     return turned / length(turned)

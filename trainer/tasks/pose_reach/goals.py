@@ -11,6 +11,8 @@ from trainer.tasks.pose_reach.poses import Orientations
 CANDIDATES = 1024
 RAD_PER_M = 20.0
 """The rate at which a goal that is too far away is traded against one that is turned too far."""
+TOO_EASY = 100.0
+"""A goal that is all but reached already ranks below any that is too far."""
 UNIFORM_POSES = 100_000
 
 
@@ -20,7 +22,8 @@ def misfit(
     """(N, M): how far each goal lies outside the range of angles and the distance from each pose; 0 inside."""
     angle = orientations.angle_table(quat_wxyz, goals.object_quat_wxyz)
     too_far_m = torch.cdist(pos, goals.object_pos).sub_(distance_m).relu_()
-    return angle.sub_(angle.clamp(*angle_rad)).abs_().add_(too_far_m, alpha=RAD_PER_M)
+    too_easy = angle < angle_rad[0]
+    return angle.sub_(angle_rad[1]).relu_().add_(too_far_m, alpha=RAD_PER_M).masked_fill_(too_easy, TOO_EASY)
 
 
 class GoalPicker:

@@ -1,0 +1,182 @@
+import mujoco
+import numpy as np
+import pytest
+import torch
+from scipy.spatial.transform import Rotation
+
+from trainer.dice import Dice
+from trainer.hand.grasps import Grasps
+from trainer.tasks.pose_reach import trials
+from trainer.tasks.pose_reach.poses import Goals
+
+
+def make_env(run, grasps):
+    return run.task.make_env(run, grasps, 0, 1)
+
+
+def still(env):
+    return env.step(torch.zeros(env.num_envs, env.num_actions))
+
+
+def angles_rad(a_wxyz, b_wxyz):
+    return (
+        Rotation.from_quat(a_wxyz, scalar_first=True).inv() * Rotation.from_quat(b_wxyz, scalar_first=True)
+    ).magnitude()
+
+
+def rows_of(grasps, split):
+    return {tuple(pos) for pos in grasps.rows(split, ["object_pos"])["object_pos"].tolist()}
+
+
+def aim_here(env, spin_rad_s=0.0):
+    world, everyone = env.world, torch.arange(env.num_envs)
+    spin = torch.full((env.num_envs, 1), spin_rad_s)
+    world.aim(everyone, Goals(world.object_pos.clone(), world.object_quat_wxyz.clone(), spin))
+    return world.goals.pos.clone()
+
+
+def test_starts_and_goals_are_train_rows_and_gravity_is_uniform(cube_run, cube_set, changed):
+    world = make_env(changed(cube_run, "learning.envs=600"), cube_set).world
+    assert {tuple(pos) for pos in world.object_pos.tolist() + world.goals.pos.tolist()} <= rows_of(cube_set, "train")
+    gravity = world.simulation.gravity.numpy() / 9.81
+    np.testing.assert_allclose(gravity.mean(axis=0), 0, atol=0.08)
+    np.testing.assert_allclose(np.cov(gravity.T), np.eye(3) / 3, atol=0.05)
+
+
+def test_curricula_move_goals_away_and_friction_down(cube_run, cube_set, changed):
+    run = changed(cube_run, "learning.envs=200", "goals.most_angle_rad=[0.8,3.2]", "goals.most_distance_m=[0.02,1]")
+    env = make_env(run, cube_set)
+    tip = env.world.scene.tip_geoms[0]
+    for progress, (low, high), (nearest, furthest) in ((0, (2.5, 3.0), (0.55, 0.9)), (1, (0.3, 1.2), (2.0, 2.5))):
+        env.load_state_dict({name: state | {"progress": progress} for name, state in env.state_dict().items()})
+        friction = env.world.simulation.parameter("geom_friction")[:, tip, 0]
+        np.testing.assert_allclose([friction.min(), friction.max()], [low, high], atol=0.03)
+        assert nearest < np.median(angles_rad(env.world.object_quat_wxyz, env.world.goals.quat_wxyz)) < furthest
+        assert len(env.world.goals.pos.unique(dim=0)) > 120
+
+
+def test_a_sparse_set_gives_no_goal_that_is_already_reached(bulb_run, bulb_set):
+    assert make_env(bulb_run, bulb_set).world.errors().angle_rad.min() > 0.549
+
+
+def test_the_ablation_uses_one_start_and_no_goal_of_the_set(cube_run, cube_set, changed):
+    world = make_env(changed(cube_run, "use_dataset=false"), cube_set).world
+    assert len(world.object_pos.unique(dim=0)) == 1
+    assert not {tuple(pos) for pos in world.goals.pos.tolist()} & rows_of(cube_set, "train")
+
+
+def test_contacts_and_their_friction_match_mujocos_list(cube_run, cube_set, changed):
+    env = make_env(changed(cube_run, "learning.envs=64", "conditions.first_tip_friction=[0.1,0.1]"), cube_set)
+    for _ in range(8):
+        env.step(Dice(0).normal(1, 64, 16))
+    batch, scene = env.world.simulation.batch, env.world.scene
+    batch.forward()
+    ours = env.world.contacts()
+    assert ours.other_link_touches.any() and ours.hand_touches_itself.any() and ours.tip_touches.any()
+    for index in range(64):
+        model, data = batch.get_model(index), batch.get_data(index)
+        mujoco.mj_forward(model, data)
+        on_object = ~scene.is_hand_geom[data.contact.geom].all(axis=1)
+        links = data.contact.geom[on_object].min(axis=1)
+        assert (
+            ours.tip_touches[index].tolist()
+            == np.isin(model.geom_bodyid[scene.tip_geoms], model.geom_bodyid[links]).tolist()
+        )
+        assert ours.other_link_touches[index] == (~scene.is_tip_geom[links]).any()
+        assert ours.hand_touches_itself[index] == (~on_object).any()
+        np.testing.assert_allclose(data.contact.friction[on_object, 0][scene.is_tip_geom[links]], 0.1, atol=1e-6)
+
+
+def test_a_goal_completes_only_after_its_hold(cube_run, cube_set, changed):
+    env = make_env(
+        changed(cube_run, "goals.shortest_hold_s=0.5", "goals.longest_hold_s=[0.5,0.5]", quiet=True), cube_set
+    )
+    for _ in range(4):
+        still(env)
+    goal_pos = aim_here(env)
+    rewards = torch.stack([still(env)[1] for _ in range(10)])
+    completed = rewards > cube_run.config.rewards.completion
+    assert not completed[1:9].any() and completed[9].sum() >= 12  # The first step pays for moving the goal.
+    assert (env.world.goals.pos != goal_pos).any(dim=1)[completed[9]].all()
+
+
+@pytest.mark.parametrize(("spin_rad_s", "completes"), [(0.0, True), (6.0, False)])
+def test_holding_still_does_not_complete_a_spin_goal(bulb_run, bulb_set, changed, spin_rad_s, completes):
+    env = make_env(changed(bulb_run, quiet=True), bulb_set)
+    for _ in range(4):
+        still(env)
+    aim_here(env, spin_rad_s)
+    for _ in range(3):
+        still(env)
+    assert (env.statistics().get("goals/completed", 0) > 0.8) == completes
+
+
+def test_shaping_pays_for_net_progress_only(cube_run, cube_set, changed):
+    unpaid = [f"rewards.{name}=0" for name in ("tip_contact", "other_contact", "self_contact", "action_change")]
+    env = make_env(changed(cube_run, *unpaid, "goals.angle_tolerance_rad=[0.01,0.01]", quiet=True), cube_set)
+    world, weights, dice = env.world, cube_run.config.rewards, Dice(0)
+
+    def cost():
+        distance_m = np.linalg.norm(world.goals.pos - world.object_pos, axis=1)
+        angle_rad = angles_rad(world.object_quat_wxyz, world.goals.quat_wxyz)
+        return weights.position_per_m * distance_m + weights.angle_per_rad * angle_rad
+
+    before = cost()
+    steps = [env.step(dice.normal(0.2, 16, 16)) for _ in range(5)]
+    kept = ~torch.stack([ended for _, _, ended, _ in steps]).any(dim=0).numpy()
+    assert kept.sum() > 8
+    np.testing.assert_allclose(sum(reward for _, reward, _, _ in steps)[kept], (before - cost())[kept], atol=1e-4)
+
+
+def test_drops_time_outs_and_divergence_are_kept_apart(cube_run, cube_set, monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)  # MuJoCo logs the divergence to a file there.
+    env = make_env(cube_run, cube_set)
+    env.world.simulation.qpos[0, -7] += 1
+    env.episode_length_buf[1] = 399
+    env.world.simulation.qvel[2] = torch.nan
+    env.world.simulation.qvel[3, -1] = 1e8
+    observations, reward, ended, extras = still(env)
+    assert ended.tolist() == [True] * 4 + [False] * 12
+    assert extras["time_outs"].tolist() == [False, True, True, True] + [False] * 12
+    assert reward[0] < -cube_run.config.rewards.drop and reward[2] == reward[3] == 0
+    assert all(group.isfinite().all() for group in observations.values())
+    assert not still(env)[2].any()
+    assert env.statistics()["simulation/divergences"] == 2
+
+
+def test_the_policy_reads_only_its_sensors(cube_run, cube_set, changed):
+    world = make_env(changed(cube_run, quiet=True), cube_set).world
+    before = world.observe()
+    world.simulation.qvel += 1
+    world.object_pos.add_(0.01)
+    after = world.observe()
+    assert torch.equal(before["policy"], after["policy"])
+    assert not torch.equal(before["privileged"], after["privileged"])
+
+
+def test_stored_trials_are_unseen_and_near_goals_are_near(cube_run, cube_set):
+    starts, near, anywhere, wide = (
+        Grasps.of(cube_run.trials, f"{kind}/") for kind in ("start", "near", "test", "test_wide")
+    )
+    for grasps, split in ((starts, "test"), (near, "test"), (anywhere, "test"), (wide, "test_wide")):
+        assert {tuple(pos) for pos in grasps.object_pos.tolist()} <= rows_of(cube_set, split) - rows_of(
+            cube_set, "train"
+        )
+    angle_rad = angles_rad(starts.object_quat_wxyz, near.object_quat_wxyz)
+    assert angle_rad.min() > 0.499 and angle_rad.max() < 1.001
+    assert (starts.object_pos - near.object_pos).norm(dim=1).max() < 0.0301
+    assert np.median(angles_rad(starts.object_quat_wxyz, anywhere.object_quat_wxyz)) > 2
+
+
+@pytest.mark.parametrize(
+    ("off_m", "dropped", "expected"),
+    [(0.005, False, (1, 1, 0)), (0.015, False, (1, 0, 0)), (0.025, False, (0, 0, 0)), (0.0, True, (0, 0, 1))],
+)
+def test_trials_score_a_driver_that_sets_the_pose(cube_run, off_m, dropped, expected):
+    def teleport(world, goals):
+        world.object_pos[:] = goals.object_pos + torch.tensor([off_m, 0, 0])
+        world.object_quat_wxyz[:] = goals.object_quat_wxyz
+        return torch.full((world.count,), dropped)
+
+    measured = trials.measure(cube_run, teleport, "near", 12, 0, 1)
+    assert (measured["success"], measured["precise_success"], measured["drop_rate"]) == expected

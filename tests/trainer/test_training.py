@@ -1,0 +1,125 @@
+import json
+import shutil
+import time
+
+import numpy as np
+import pytest
+import torch
+from filelock import FileLock
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+from graspgen.errors import InputError
+from trainer import evaluate, export, load_run, loop, train
+from trainer.tasks.pose_reach import trials
+
+
+class Killed(BaseException):
+    pass
+
+
+def test_a_short_seeded_run_learns_to_reach_unseen_goals(cube_set, train_tiny, tmp_path, monkeypatch):
+    settings = ("learning.envs=256", "learning.rollout_steps=8", "learning.hidden=[64]", "learning.minibatches=4")
+    monkeypatch.setattr(trials, "TRIAL_S", 2.0)
+    untrained = train_tiny(cube_set, tmp_path / "untrained", stage="a1")
+    trained = train_tiny(cube_set, tmp_path / "trained", *settings, samples=(80_000,), stage="a1")
+    before, after = (trials.measure(run, trials.follow(run), "near", 120, 0, 1) for run in (untrained, trained))
+    assert after["success"] > before["success"] + 0.15
+
+
+def test_the_same_seed_gives_the_same_policy(cube_run, cube_set, train_tiny, tmp_path):
+    def weights(run):
+        return torch.cat([values.flatten() for values in run.actor().parameters()])
+
+    assert torch.equal(weights(train_tiny(cube_set, tmp_path / "same")), weights(cube_run))
+    assert not torch.equal(weights(train_tiny(cube_set, tmp_path / "other", seed=1)), weights(cube_run))
+
+
+def test_a_killed_run_resumes_with_its_curricula_and_one_curve(cube_set, train_tiny, tmp_path, monkeypatch):
+    settings, logged = ("goal_curriculum.finish_by_samples=1600", "goal_curriculum.every_steps=1"), []
+
+    def kill_after_an_unsaved_iteration(iteration):
+        monkeypatch.setattr(loop, "CHECKPOINT_EVERY_S", 0 if iteration.run.samples < 192 else 1e12)
+        if iteration.run.samples == 256:
+            raise Killed
+
+    with pytest.raises(Killed):
+        train_tiny(cube_set, tmp_path, *settings, samples=(384, 64, 64), on_iteration=kill_after_an_unsaved_iteration)
+    assert load_run(tmp_path).samples == 192
+
+    run = train("pose-reach", tmp_path, logged.append, grasps=str(cube_set.folder), workers=1)
+    assert [each.stage for each in logged] == ["a1"] * 3 + ["a2", "a3"]
+    assert run.checkpoint("a1")["algorithm"]["optimizer_state_dict"]["state"][0]["step"] == 6 * 4 * 2
+    curve = EventAccumulator(str(tmp_path / "tensorboard")).Reload().Scalars("curriculum/goals")
+    assert [point.step for point in curve] == list(range(64, 513, 64))
+    np.testing.assert_allclose([point.value for point in curve], np.arange(64, 513, 64) / 1600, rtol=1e-5)
+
+
+def test_minutes_are_shared_between_stages(cube_set, train_tiny, tmp_path):
+    began = time.monotonic()
+    run = train_tiny(cube_set, tmp_path, samples=(10**9,) * 3, minutes=0.03)
+    assert time.monotonic() - began < 120  # The samples would take days.
+    assert [stage.finished for stage in run.stages.values()] == [True] * 3
+    assert load_run(tmp_path).policy["stage"] == "a3"
+
+
+def test_stages_run_one_by_one_and_the_student_imitates(cube_set, train_tiny, tmp_path):
+    with pytest.raises(InputError, match="builds on a1"):
+        train_tiny(cube_set, tmp_path / "run", stage="a2")
+    assert not (tmp_path / "run").exists()
+    train_tiny(cube_set, tmp_path, samples=(640,), stage="a1")
+    with pytest.raises(InputError, match="holds a teacher"):
+        export(tmp_path)
+
+    teacher = load_run(tmp_path).actor()
+    run = train_tiny(cube_set, tmp_path, samples=(640, 1280), stage="a2")
+    student, observations = run.actor(), run.task.make_env(run, cube_set, 1, 1).get_observations()
+    assert student.obs_groups == ["policy"]
+    assert (student(observations) - teacher(observations)).norm() < 0.6 * teacher(observations).norm()
+
+    with pytest.raises(InputError, match=r"learning\.samples\.a1=1280"):
+        train_tiny(cube_set, tmp_path, samples=(640,), stage="a1")
+    assert list(train_tiny(cube_set, tmp_path, samples=(704,), stage="a1").stages) == ["a1"]
+
+
+def test_nothing_is_overwritten_by_mistake(cube_run, cube_set, bulb_set, train_tiny, tmp_path):
+    (tmp_path / "notes.txt").write_text("mine")
+    with pytest.raises(InputError, match="left alone"):
+        train_tiny(cube_set, tmp_path)
+    with pytest.raises(InputError, match="another kind of file"):
+        evaluate(cube_run.folder, out=tmp_path / "notes.txt")
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
+
+    record = (cube_run.folder / "run.json").read_text()
+    for message, grasps, settings, options in (
+        ("different --grasps", bulb_set, (), {}),
+        ("different --seed", cube_set, (), {"seed": 3}),
+        ("different --preset", cube_set, (), {"preset": "full"}),
+        ("different --set", cube_set, ("drop_m=1",), {}),
+        ("all its samples", cube_set, (), {}),
+    ):
+        with pytest.raises(InputError, match=message):
+            train_tiny(grasps, cube_run.folder, *settings, **options)
+    with FileLock(cube_run.folder / ".lock"), pytest.raises(InputError, match="Another process"):
+        train_tiny(cube_set, cube_run.folder, samples=(128,))
+    assert (cube_run.folder / "run.json").read_text() == record
+
+
+@pytest.mark.parametrize("name", ["run.json", "policy.npz", "trials.npz", "scene.xml"])
+def test_a_damaged_file_is_named(cube_run, tmp_path, name):
+    path = shutil.copytree(cube_run.folder, tmp_path / "run") / name
+    path.write_bytes(path.read_bytes()[:200])
+    with pytest.raises(InputError, match=f"{name} is missing or damaged"):
+        evaluate(path.parent, episodes=1)
+
+
+def test_pickled_objects_and_newer_formats_are_refused(cube_run, tmp_path):
+    folder = shutil.copytree(cube_run.folder, tmp_path / "run")
+    np.savez(folder / "policy.npz", weights=np.array([Killed()]))
+    torch.save({"actor": Killed()}, folder / "checkpoints/a3.pt")
+    with pytest.raises(InputError, match=r"policy\.npz"):
+        load_run(folder).actor()
+    with pytest.raises(InputError, match=r"a3\.pt"):
+        load_run(folder).checkpoint("a3")
+    (folder / "run.json").write_text(json.dumps({"format_version": 2}))
+    with pytest.raises(InputError, match="Upgrade"):
+        load_run(folder)
