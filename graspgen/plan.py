@@ -26,7 +26,7 @@ FLOOR_QUALITY, FULL_QUALITY = 1.5, 4.0
 """Rows must reach the full quality, or where few do, as with a soft hand, the best share of those above the floor."""
 _BEST_SHARE = 0.45
 _PILOT_BATCH = 256
-_PILOT_ROUNDS = ((30, 1_000_000), (200, 100_000), (700, 100_000))  # grasps wanted, and the attempts allowed
+_PILOT_ROUNDS = ((30, 400_000), (200, 100_000), (700, 100_000))  # grasps wanted, and the attempts allowed
 _PILOT_ENTRIES, _ENTRIES = 2048, 8192  # in each finger's table
 _FEWEST_GRASPS = 8
 _BOX_QUANTILE = 0.02

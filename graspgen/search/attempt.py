@@ -2,7 +2,7 @@
 
 from .balance import balance_forces
 from .collisions import ALL_CHAINS, hits_itself, hits_object, place_shapes
-from .draws import start_stream
+from .draws import draw_position, draw_rotation, start_stream
 from .expansion import propose_child
 from .jit import kernel
 from .kinematics import object_pose
@@ -76,14 +76,13 @@ def attempt_grasp(
     """Try for a child of `nodes`, or for a seed if there are none, and return the `Outcome`'s value."""
     start_stream(scratch, key, attempt)
     grasp.attempt, grasp.parent = attempt, -1
-    is_seed = nodes.shape[0] == 0
-    outcome = (
-        survey(world, region, scratch) if is_seed else propose_child(world, region, scratch, nodes, features, grasp)
-    )
-    if outcome != Outcome.ACCEPTED:
-        return outcome.value
+    quat_wxyz, position, is_seed = draw_rotation(scratch), draw_position(scratch, region), nodes.shape[0] == 0
+    if is_seed:
+        outcome = survey(world, scratch, quat_wxyz, position)
+    else:
+        outcome = propose_child(world, scratch, nodes, features, quat_wxyz, position, grasp)
     # A survey costs more than a test, so a seed that comes close gets further tries with other candidates.
-    patience = 1.0
+    patience = 1.0 if outcome == Outcome.ACCEPTED else 0.0
     while patience > 0.0:
         outcome = choose_contacts(world, scratch) if is_seed else Outcome.ACCEPTED
         if outcome == Outcome.ACCEPTED:

@@ -15,6 +15,7 @@ NEAR_M = 0.0035
 _MIN_FACING = -0.35  # cosine between the pad and the push: the sides and end of a finger may touch, its back may not
 _CLEARANCE_M = 0.001  # of the spheres that may not touch, whose links stick out beyond them
 _EDGE_COST, _STRAIN_COST = 0.008, 0.02  # in the units of the seeds' imbalance
+_MOST_STRAIN = 3.0
 _OFF = np.float32(-1e3)
 
 
@@ -52,9 +53,7 @@ def _add_candidate(world: World, scratch: Scratch, chain: int, entry: int) -> No
     for row in range(1, 1 + MAX_STRAINS):
         share = dot(normal, load(effort, row))
         strain = max(strain, share, -share * effort[row, 3])
-    strain *= world.load_n
-    if strain > 1.0:  # This finger couldn't even push with the object's weight.
-        return
+    strain = min(strain * world.load_n, _MOST_STRAIN)
     point = add_scaled(centre, outward, -distance)
     slot = scratch.candidates[chain]
     scratch.candidates[chain] = slot + 1

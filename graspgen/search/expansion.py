@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
-from .draws import below, draw_position, draw_rotation, uniform
+from .draws import below, uniform
 from .jit import kernel
 from .kinematics import enforce_limits, object_pose, place_hand, place_object
-from .layout import NODE_BLOCK, PALM_CHAIN, Array, Grasp, Outcome, Region, Scratch, World
+from .layout import NODE_BLOCK, PALM_CHAIN, Array, Grasp, Outcome, Scratch, World
 from .repair import follow_contact
 from .vectors import (
     Quaternion,
@@ -24,17 +24,16 @@ from .vectors import (
     untransform,
 )
 
-STEP_SHARE = 0.2
-"""How far a child goes from its parent towards the random target."""
-NEIGHBOURS = 1024
+TURN_SHARE, SHIFT_SHARE, SHAPE_SHARE = 0.7, 0.3, 0.15
+"""How far a child goes towards the random target's orientation, position and hand shape."""
+NEIGHBOURS = 256
 """The parent is the nearest among this many nodes."""
-RAD_PER_M = 30.0
-"""In the tree's metric, a centimetre of the object's position counts as 0.3 rad of one joint."""
-ROTATION_WEIGHT = 8.0
-"""Times 1 - |q·q'|, which makes it the squared angle between two orientations that are close."""
+RAD_PER_M, RAD_PER_TURN_RAD = 30.0, 8.0
+"""The tree's metric, in radians of one joint. Where hand shape counts for more, a few half-closed hands are nearest
+to every target, and their trees crowd out the others."""
 
 _FOLLOW_ROUNDS = 2
-_TARGET = 3  # the row of scratch.vector that holds the target's z and scaled position
+TARGET = 3  # the row of scratch.vector that holds the target's z and scaled position
 
 
 def node_features(grasps: Array, coordinates: int) -> Array:
@@ -45,18 +44,19 @@ def node_features(grasps: Array, coordinates: int) -> Array:
 
 @kernel
 def nearest_node(scratch: Scratch, features: Array, first: int, count: int, quat_wxyz: Quaternion) -> int:
-    """Among `count` nodes from `first`, the nearest to the orientation and to `scratch.vector[_TARGET]`."""
+    """Among `count` nodes from `first`, the nearest to the orientation and to `scratch.vector[TARGET]`."""
     w, x, y, z = np.float32(quat_wxyz[0]), np.float32(quat_wxyz[1]), np.float32(quat_wxyz[2]), np.float32(quat_wxyz[3])
+    # For orientations that are close, 8 (1 - |q·q'|) is the squared angle between them.
     distance_sq, nearest, least = scratch.block[0], first, np.float32(math.inf)
     for block in range(first, first + count, NODE_BLOCK):
         size = min(NODE_BLOCK, first + count - block)
         ws, xs, ys, zs = features[0][block:], features[1][block:], features[2][block:], features[3][block:]
         for node in range(size):
-            distance_sq[node] = np.float32(-ROTATION_WEIGHT) * abs(
+            distance_sq[node] = np.float32(-8.0 * RAD_PER_TURN_RAD**2) * abs(
                 w * ws[node] + x * xs[node] + y * ys[node] + z * zs[node]
             )
         for feature in range(4, features.shape[0]):
-            values, target = features[feature][block:], np.float32(scratch.vector[_TARGET, feature - 4])
+            values, target = features[feature][block:], np.float32(scratch.vector[TARGET, feature - 4])
             for node in range(size):
                 distance_sq[node] += (values[node] - target) * (values[node] - target)
         for node in range(size):
@@ -68,7 +68,7 @@ def nearest_node(scratch: Scratch, features: Array, first: int, count: int, quat
 @kernel
 def _turn_towards(start: Quaternion, end: Quaternion) -> Quaternion:
     alike = start[0] * end[0] + start[1] * end[1] + start[2] * end[2] + start[3] * end[3]
-    keep, take = 1.0 - STEP_SHARE, math.copysign(STEP_SHARE, alike)
+    keep, take = 1.0 - TURN_SHARE, math.copysign(TURN_SHARE, alike)
     norm = math.sqrt(keep * keep + take * take + 2.0 * keep * take * alike)
     a, b = keep / norm, take / norm
     return a * start[0] + b * end[0], a * start[1] + b * end[1], a * start[2] + b * end[2], a * start[3] + b * end[3]
@@ -81,7 +81,7 @@ def _step_from(world: World, scratch: Scratch, parent: Grasp, quat_wxyz: Quatern
     parent_quat = np.float64(stored[0]), np.float64(stored[1]), np.float64(stored[2]), np.float64(stored[3])
     before = pose_from(parent_quat, load(parent.object_pos, 0))
     place_object(
-        scratch, _turn_towards(parent_quat, quat_wxyz), add_scaled(before[3], sub(position, before[3]), STEP_SHARE)
+        scratch, _turn_towards(parent_quat, quat_wxyz), add_scaled(before[3], sub(position, before[3]), SHIFT_SHARE)
     )
     after = object_pose(scratch)
     for coordinate in range(world.coordinates):
@@ -96,7 +96,7 @@ def _step_from(world: World, scratch: Scratch, parent: Grasp, quat_wxyz: Quatern
         store(scratch.contact_point, contact, transform(after, untransform(before, point)))
         store(scratch.contact_normal, contact, rotate(after, unrotate(before, load(parent.contact_normal, contact))))
     for coordinate in range(world.coordinates):
-        scratch.z[coordinate] += STEP_SHARE * (scratch.vector[_TARGET, coordinate] - scratch.z[coordinate])
+        scratch.z[coordinate] += SHAPE_SHARE * (scratch.vector[TARGET, coordinate] - scratch.z[coordinate])
     for _ in range(_FOLLOW_ROUNDS):
         place_hand(world, scratch)
         for contact in range(scratch.contacts):
@@ -111,15 +111,14 @@ def _step_from(world: World, scratch: Scratch, parent: Grasp, quat_wxyz: Quatern
 
 @kernel
 def propose_child(
-    world: World, region: Region, scratch: Scratch, nodes: Array, features: Array, child: Grasp
+    world: World, scratch: Scratch, nodes: Array, features: Array, quat_wxyz: Quaternion, position: Vector, child: Grasp
 ) -> Outcome:
-    """Fill z, the object's pose, rough contacts and `child.parent`."""
-    quat_wxyz, position = draw_rotation(scratch), draw_position(scratch, region)
+    """Step towards this pose of the object and a random hand shape: fill z, the pose, contacts and `child.parent`."""
     for coordinate in range(world.coordinates):
         span = world.upper[coordinate] - world.lower[coordinate]
-        scratch.vector[_TARGET, coordinate] = world.lower[coordinate] + span * uniform(scratch)
+        scratch.vector[TARGET, coordinate] = world.lower[coordinate] + span * uniform(scratch)
     for axis in range(3):
-        scratch.vector[_TARGET, world.coordinates + axis] = position[axis] * RAD_PER_M
+        scratch.vector[TARGET, world.coordinates + axis] = position[axis] * RAD_PER_M
     count = min(NEIGHBOURS, nodes.shape[0])
     child.parent = nearest_node(scratch, features, below(scratch, nodes.shape[0] - count + 1), count, quat_wxyz)
     return _step_from(world, scratch, nodes[child.parent], quat_wxyz, position)

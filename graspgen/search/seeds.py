@@ -5,11 +5,11 @@ import math
 import numpy as np
 
 from .candidates import NEAR_M, entry_hits_fingers, entry_hits_object, find_candidates, lift_chain, place_chain
-from .draws import below, draw_position, draw_rotation
+from .draws import below
 from .jit import kernel
 from .kinematics import place_object
-from .layout import COST, NO_CHAIN, OBJECT_FRAME, PALM_CHAIN, POINT, PUSH, TWIST, Array, Outcome, Region, Scratch, World
-from .vectors import ZERO, Vector, add, add_scaled, dot, load, store
+from .layout import COST, NO_CHAIN, OBJECT_FRAME, PALM_CHAIN, POINT, PUSH, TWIST, Array, Outcome, Scratch, World
+from .vectors import ZERO, Quaternion, Vector, add, add_scaled, dot, load, store
 
 MIN_CONTACTS = 3
 """Two contacts hold by torsional friction alone, which real fingertips and many simulators lack."""
@@ -24,10 +24,9 @@ _IDLE = -1
 
 
 @kernel
-def survey(world: World, region: Region, scratch: Scratch) -> Outcome:
-    """Draw the object's pose and find each chain's candidates."""
-    position = draw_position(scratch, region)
-    place_object(scratch, draw_rotation(scratch), position)
+def survey(world: World, scratch: Scratch, quat_wxyz: Quaternion, position: Vector) -> Outcome:
+    """Put the object in this pose and find each chain's candidates."""
+    place_object(scratch, quat_wxyz, position)
     store(scratch.position, 0, position)
     scratch.posture, scratch.culprit = below(scratch, world.postures), NO_CHAIN
     if entry_hits_object(world, scratch, PALM_CHAIN, world.table_start[scratch.posture, PALM_CHAIN], -NEAR_M):
