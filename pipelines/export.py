@@ -17,13 +17,15 @@ class Options:
     """A folder that train wrote, such as data/policies/pose-reach."""
     out: Path | None = None
     """Default: RUN/policy.onnx."""
+    w: float | None = None
+    """Fix a safety filter's correction weight, from 0 to 2. Default: it is an input of the graph."""
 
 
 def main(options: Options) -> None:
     import_extra("rsl_rl", "train", "Export")
     from trainer import export
 
-    print(f"Wrote {export(options.run, options.out)}")
+    print(f"Wrote {export(options.run, options.out, options.w)}")
 
 
 if __name__ == "__main__":

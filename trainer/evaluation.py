@@ -16,11 +16,12 @@ from trainer.threads import torch_threads
 
 def evaluate(folder: str | Path, **given: Any) -> dict[str, Any]:
     """Evaluate the run in `folder` and write `evaluation.json`. Takes the fields of `EvaluateOptions`."""
-    options, run = EvaluateOptions(**given), load_run(folder)
+    options = EvaluateOptions(**given)
+    run = load_run(folder, options.w, options.speed)
     out = Path(options.out or run.folder / "evaluation.json")
     if out.is_dir() or out.name == RECORD or (out.exists() and out.suffix.lower() != ".json"):
         raise InputError(f"--out is {out}, which is a folder or another kind of file. Give a name like results.json.")
-    run.actor()  # A run without a policy should fail before its baselines are simulated.
+    run.require_policy()
     with torch_threads(1):
         measured = run.task.evaluate(run, options.episodes, options.seed, options.workers or core_count())
     result = {
@@ -33,7 +34,13 @@ def evaluate(folder: str | Path, **given: Any) -> dict[str, Any]:
         **measured,
     }
     write_whole(out, json.dumps(result, indent=2).encode() + b"\n")
+    if run.task.plot:
+        run.task.plot(result).savefig(out.with_name(f"{out.stem}.png"))
     return result
+
+
+def median(values: Tensor) -> float | None:
+    return round(float(values.median()), 4) if len(values) else None
 
 
 def share(name: str, happened: Tensor) -> dict[str, Any]:

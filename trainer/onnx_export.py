@@ -14,9 +14,9 @@ OPSET = 20
 """The first with grid sampling in three dimensions."""
 
 
-def export(folder: str | Path, out: str | Path | None = None) -> Path:
+def export(folder: str | Path, out: str | Path | None = None, w: float | None = None) -> Path:
     """Write the graph to `out`, by default `policy.onnx` in the run's folder. It serves one robot, a batch of 1."""
-    run = load_run(folder)
+    run = load_run(folder, w)
     path = Path(out or run.folder / "policy.onnx")
     if path.suffix.lower() != ".onnx" or path.is_dir():
         raise InputError(f"--out is {path}. Give the name of a file that ends in .onnx.")

@@ -8,12 +8,15 @@ from graspgen.errors import InputError
 
 MOST_EPISODES = 1_000_000
 LONGEST_ANIMATION_S = 120
+LARGEST_W = 2.0
 
 
 @dataclass(frozen=True, kw_only=True)
 class TrainOptions:
     grasps: str | None = None
     """A grasp set: its folder or its Hub address. Give the same one to resume."""
+    frozen: tuple[Path, ...] = ()
+    """The trained runs that a safety filter or a depth student builds on."""
     minutes: float | None = None
     """Stop after this long, sharing the time between the stages. Default: use the preset's samples."""
     stage: str | None = None
@@ -42,6 +45,10 @@ class EvaluateOptions:
     seed: int = 0
     out: Path | None = None
     """Default: RUN/evaluation.json."""
+    w: float | None = None
+    """A safety filter's correction weight, from 0 (most careful) to 2. Default: the run's own."""
+    speed: float | None = None
+    """reorient's target speed in rad/s. Default: a new one for each trial, from the range of training."""
     workers: int | None = None
     """Simulation threads. Default: every core."""
 
@@ -61,6 +68,10 @@ class PlayOptions:
     """The animation's width in pixels."""
     port: int = 8080
     """The viewer's port on 127.0.0.1."""
+    w: float | None = None
+    """A safety filter's correction weight, from 0 (most careful) to 2. Default: the run's own."""
+    speed: float | None = None
+    """reorient's target speed in rad/s. Default: a new one for each goal, from the range of training."""
     seed: int = 0
 
     def __post_init__(self) -> None:

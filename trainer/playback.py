@@ -1,5 +1,6 @@
 """Watch a policy: in the browser, or as an animation."""
 
+import html
 import io
 import itertools
 import time
@@ -18,16 +19,18 @@ from trainer.tasks import Show
 from trainer.threads import torch_threads
 
 CAPTION_RGB = (60, 66, 78)
+FIELD_OF_VIEW_DEG = 8.0
+"""Narrow, so that things in the same orientation look alike wherever they are in the picture."""
 
 
 @torch_threads(1)
 def play(folder: str | Path, on_serving: Callable[[str], None] = print, **given: Any) -> None:
     """Write an animation to `out`, or serve the viewer until interrupted. Takes the fields of `PlayOptions`."""
-    options, run = PlayOptions(**given), load_run(folder)
+    options = PlayOptions(**given)
+    run = load_run(folder, options.w, options.speed)
     show, step_s = run.task.show(run, options.seed), 1 / run.config.timing.policy_hz
-    camera = Camera.framing(
-        show.points_in_view_m, show.toward_camera, options.width, options.width * 5 // 8, up=show.up, fill=0.92
-    )
+    size = (options.width, options.width * 5 // 8)
+    camera = Camera.framing(show.points_in_view_m, show.toward_camera, *size, FIELD_OF_VIEW_DEG, show.up)
     if options.out is None:
         _serve(show, camera, step_s, options.port, on_serving)
     else:
@@ -54,12 +57,12 @@ def _serve(show: Show, camera: Camera, step_s: float, port: int, on_serving: Cal
     try:
         view = ModelView(server, show.model, show.geom_rgb)
         view.start_from(camera, show.points_in_view_m.mean(axis=0), show.up)
-        status = server.gui.add_text("", "", multiline=True, disabled=True)
+        status = server.gui.add_html("")
         on_serving(server_url(server))
         due = time.monotonic()
         for qpos, caption in show.frames:
             view.show(qpos)
-            status.value = caption
+            status.content = f"<pre style='margin: 1em; white-space: pre-wrap'>{html.escape(caption)}</pre>"
             due = max(due + step_s, time.monotonic())
             time.sleep(max(due - time.monotonic(), 0))
     finally:

@@ -5,12 +5,12 @@ import json
 import pickle
 import tempfile
 import zipfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import mujoco
 import numpy as np
@@ -21,10 +21,13 @@ from rsl_rl.models import MLPModel
 from graspgen.errors import InputError
 from trainer.config import overlay
 from trainer.networks import make_actor
+from trainer.options import LARGEST_W
 from trainer.tasks import Setup, Task, find_task
 
 FORMAT_VERSION = 1
 RECORD, SCENE, TRIALS, POLICY = "run.json", "scene.xml", "trials.npz", "policy.npz"
+
+Network = TypeVar("Network", bound=torch.nn.Module)
 
 
 @dataclass
@@ -50,6 +53,8 @@ class Run:
     stages: dict[str, StageProgress]
     policy: dict[str, Any]
     """The stage that `policy.npz` comes from, and its sizes. Empty before the first checkpoint."""
+    w: float | None = None
+    """A safety filter's correction weight, if one was asked for. It is not stored."""
 
     @property
     def task(self) -> Task:
@@ -69,13 +74,20 @@ class Run:
 
     def actor(self) -> MLPModel:
         """The newest policy, ready for inference."""
-        if not self.policy:
-            raise InputError(f"{self.folder} has no policy yet: it stopped before its first checkpoint. Train it on.")
+        return self.network(lambda: make_actor(self.policy["inputs"], self.policy["actions"], self.config.learning))
+
+    def network(self, make: Callable[[], Network]) -> Network:
+        """The newest policy's weights in the network that `make` gives, ready for inference."""
+        self.require_policy()
         weights = {name: torch.from_numpy(values) for name, values in self._arrays(POLICY).items()}
         with _reading(self.folder / POLICY):
-            actor = make_actor(self.policy["inputs"], self.policy["actions"], self.config.learning)
-            actor.load_state_dict(weights)
-        return actor.eval().requires_grad_(False)
+            network = make()
+            network.load_state_dict(weights)
+        return network.eval().requires_grad_(False)
+
+    def require_policy(self) -> None:
+        if not self.policy:
+            raise InputError(f"{self.folder} has no policy yet: it stopped before its first checkpoint. Train it on.")
 
     def checkpoint(self, stage: str) -> dict[str, Any]:
         path = self._checkpoint_path(stage)
@@ -96,7 +108,7 @@ class Run:
 
     def save_record(self) -> None:
         record = {"format_version": FORMAT_VERSION} | asdict(self)
-        del record["folder"]
+        del record["folder"], record["w"]
         write_whole(self.folder / RECORD, json.dumps(record, indent=2).encode() + b"\n")
 
     def create(self, setup: Setup) -> None:
@@ -104,13 +116,15 @@ class Run:
         folder = self.folder.resolve()
         folder.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=f".{folder.name}.", dir=folder.parent) as scratch:
-            draft = Run(**vars(self) | {"folder": Path(scratch) / "run"})
+            draft = replace(self, folder=Path(scratch) / "run")
             draft.save_record()
             (draft.folder / SCENE).write_text(setup.scene_xml, encoding="utf-8")
             np.savez_compressed(draft.folder / TRIALS, allow_pickle=False, **setup.trials)
+            for name, content in setup.files.items():
+                write_whole(draft.folder / name, content)
             if folder.exists():  # Renaming over it would strand a shell that stands in it.
-                for name in (SCENE, TRIALS, RECORD):
-                    (draft.folder / name).rename(folder / name)
+                for path in sorted(draft.folder.iterdir(), key=lambda path: path.name == RECORD):
+                    path.rename(folder / path.name)
             else:
                 draft.folder.rename(folder)
 
@@ -122,7 +136,7 @@ class Run:
             return dict(arrays)
 
 
-def load_run(folder: str | Path) -> Run:
+def load_run(folder: str | Path, w: float | None = None, speed: float | None = None) -> Run:
     path = Path(folder) / RECORD
     if not path.is_file():
         raise InputError(f"{folder} is not a training run: it has no {RECORD}. Give the folder that train wrote.")
@@ -134,7 +148,16 @@ def load_run(folder: str | Path) -> Run:
             )
         record["config"] = overlay(find_task(record["task_name"]).presets[record["preset"]], record["config"])
         record["stages"] = {name: StageProgress(**stage) for name, stage in record["stages"].items()}
-        return Run(Path(folder), **record)
+        run = Run(Path(folder), **record, w=w)
+    if w is not None and not hasattr(run.config, "filter"):
+        raise InputError(f"--w is for a residual safety filter, and {folder} is a {run.task_name} run. Leave it out.")
+    if w is not None and not 0 <= w <= LARGEST_W:
+        raise InputError(f"--w is {w}. Give a number from 0 to {LARGEST_W:g}, the range that filters are trained for.")
+    if speed is not None:
+        if run.task.at_speed is None:
+            raise InputError(f"--speed is for reorient, and {folder} is a run of {run.task_name}. Leave it out.")
+        run.config = run.task.at_speed(run.config, speed)
+    return run
 
 
 def write_whole(path: Path, content: bytes) -> None:

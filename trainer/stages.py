@@ -2,10 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
+from typing import Any, Protocol
 
 from rsl_rl.algorithms import PPO, Distillation
 from rsl_rl.storage import RolloutStorage
+from tensordict import TensorDict
+from torch import Tensor, nn
 
 from trainer.config import Learning
 from trainer.environment import Environment
@@ -62,22 +65,60 @@ class Distil:
         teacher.load_state_dict(checkpoints(self.teacher_from)["actor"])
         if self.teacher_groups[: len(self.actor_groups)] == self.actor_groups:
             inherit(student, teacher.state_dict())
-        storage = RolloutStorage(
-            "distillation", env.num_envs, learning.rollout_steps, env.get_observations(), [env.num_actions], device
-        )
-        return Distillation(
-            student,
-            teacher,
-            storage,
-            num_learning_epochs=learning.epochs,
-            gradient_length=1,
-            learning_rate=learning.learning_rate / 2,
-            max_grad_norm=1.0,
-            device=device,
-        )
+        return _distillation(student, teacher, env, learning, device)
 
 
-Stage = Reinforce | Distil
+@dataclass(frozen=True)
+class Imitate:
+    """DAgger with a script for a teacher: the environment gives the script's action as an observation group."""
+
+    actor_groups: tuple[str, ...]
+    script_group: str
+
+    def build(self, env: Environment, learning: Learning, _: Checkpoints, device: str) -> Distillation:
+        student = make_actor(group_sizes(env, self.actor_groups), env.num_actions, learning)
+        algorithm = _distillation(student, _Group(self.script_group), env, learning, device)
+        # A script's actions jump, and under a squared loss the jumps would cost the precision of all the rest.
+        algorithm.loss_fn = partial(nn.functional.smooth_l1_loss, beta=0.01)
+        return algorithm
+
+
+class _Group(nn.Module):
+    def __init__(self, name: str) -> None:
+        super().__init__()
+        self._name = name
+
+    def forward(self, observations: TensorDict) -> Tensor:
+        return observations[self._name]
+
+    def reset(self, dones: Tensor) -> None:
+        """It has no state."""
+
+
+def _distillation(
+    student: nn.Module, teacher: nn.Module, env: Environment, learning: Learning, device: str
+) -> Distillation:
+    storage = RolloutStorage(
+        "distillation", env.num_envs, learning.rollout_steps, env.get_observations(), [env.num_actions], device
+    )
+    return Distillation(
+        student,
+        teacher,
+        storage,
+        num_learning_epochs=learning.epochs,
+        gradient_length=1,
+        learning_rate=learning.learning_rate / 2,
+        max_grad_norm=1.0,
+        device=device,
+    )
+
+
+class Stage(Protocol):
+    @property
+    def actor_groups(self) -> tuple[str, ...]: ...
+
+    def build(self, env: Any, learning: Learning, checkpoints: Checkpoints, device: str) -> Any:
+        """An algorithm with the methods that rsl_rl's own share."""
 
 
 def group_sizes(env: Environment, groups: tuple[str, ...]) -> dict[str, int]:

@@ -16,6 +16,7 @@ from graspgen.errors import InputError
 from graspgen.grasp_set import GraspSet, load_grasps
 from graspgen.workers import core_count
 from trainer.config import apply_settings
+from trainer.frozen import find_frozen, holds_copies, inherit_settings, with_copies
 from trainer.loop import Iteration, StageLoop
 from trainer.options import TrainOptions
 from trainer.run import RECORD, Run, load_run
@@ -56,8 +57,9 @@ def _create(task_name: str, folder: Path, grasps: GraspSet | None, options: Trai
         raise InputError(f"{folder} exists and is not a training run, so it is left alone. Choose another --out.")
     if preset not in task.presets:
         raise InputError(f"--preset is {preset}, but the presets of {task_name} are: {', '.join(task.presets)}.")
-    config = apply_settings(task.presets[preset], options.set)
-    setup = task.set_up(grasps, config)
+    frozen = find_frozen(task_name, options.frozen)
+    config = apply_settings(inherit_settings(task.presets[preset], frozen), options.set)
+    setup = with_copies(task.set_up(grasps, config), config, frozen)
     run = Run(folder, task_name, preset, options.seed or 0, _fingerprint(grasps), config, setup.facts, {}, {})
     _plan(run, options.stage)
     run.create(setup)
@@ -71,6 +73,7 @@ def _reopen(task: str, folder: Path, grasps: GraspSet | None, options: TrainOpti
     for name, differs in {
         "task": task != run.task_name,
         "--grasps": grasps is not None and _fingerprint(grasps) != run.grasps_sha256,
+        "--frozen": bool(options.frozen) and not holds_copies(run, options.frozen),
         "--preset": options.preset not in (None, run.preset),
         "--seed": options.seed not in (None, run.seed),
         "--set": dataclasses.replace(config, learning=budgets_aside) != run.config,

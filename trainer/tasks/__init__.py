@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import importlib
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from graspgen.errors import InputError
@@ -12,6 +12,7 @@ from graspgen.errors import InputError
 if TYPE_CHECKING:
     import mujoco
     import numpy as np
+    from matplotlib.figure import Figure
     from numpy.typing import NDArray
     from torch import Tensor, nn
 
@@ -21,7 +22,15 @@ if TYPE_CHECKING:
     from trainer.run import Run
     from trainer.stages import Stage
 
-TASK_MODULES = {"pose-reach": "trainer.tasks.pose_reach.task"}
+TASK_MODULES = {
+    "pose-reach": "trainer.tasks.pose_reach.task",
+    "pose-reach-filter": "trainer.safety.filter_task",
+    "pose-reach-hj": "trainer.safety.hj_task",
+    "pose-reach-depth": "trainer.depth.task",
+    "pose-reach-depth-filter": "trainer.depth.filter_task",
+    "open-cabinet": "trainer.tasks.open_cabinet.task",
+    "reorient": "trainer.tasks.reorient.task",
+}
 
 
 @dataclass(frozen=True)
@@ -31,6 +40,8 @@ class Setup:
     scene_xml: str
     facts: dict[str, Any]
     trials: dict[str, NDArray[np.float32]]
+    files: dict[str, bytes] = field(default_factory=dict)
+    """Anything else, by its path in the run's folder."""
 
 
 @dataclass(frozen=True)
@@ -71,6 +82,12 @@ class Task:
     show: Callable[[Run, int], Show]
     """Also takes a seed."""
     graph: Callable[[Run], Graph]
+    builds_on: tuple[str, ...] = ()
+    """The tasks whose trained policies `--frozen` must supply."""
+    at_speed: Callable[[Any, float], TaskConfig] | None = None
+    """The config with `--speed` as its target speed, if the task has one."""
+    plot: Callable[[dict[str, Any]], Figure] | None = None
+    """Draws an evaluation's result."""
 
 
 def find_task(name: str) -> Task:

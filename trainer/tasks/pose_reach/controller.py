@@ -61,6 +61,17 @@ class Controller(nn.Module):
         targets, smoothed = self.integrator(action, smoothed, targets, readings.joint_pos)
         return targets, torch.cat([torch.ones_like(started), smoothed, *readings[:3]], dim=1)
 
+    def last_joint_pos(self, memory: Tensor) -> tuple[Tensor, Tensor]:
+        """Whether there was a last step (N, 1), and its joint readings."""
+        started, _, joint_pos, *_ = memory.split(self._memory_sizes, dim=1)
+        return started, joint_pos
+
+    def pressing(self, observation: Tensor) -> Tensor:
+        """The columns of an observation that hold the actuator steps (N, U) that press the tips on the object."""
+        actuators = len(self.integrator.step)
+        end = observation.shape[1] - 3 * self.orientations.symmetric - actuators
+        return observation[:, end - actuators : end]
+
     def _fingertips(self, readings: Readings, shift_m: Tensor, turn_rad: Tensor) -> list[Tensor]:
         """Where each fingertip is on the object, and which joint motions would press on it or carry it to the goal.
 

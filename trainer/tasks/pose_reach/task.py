@@ -1,15 +1,18 @@
 """`pose-reach` as the shared commands see it."""
 
+from collections.abc import Callable
+
 import torch
+from torch import nn
 
 from graspgen.errors import InputError
 from graspgen.grasp_set import GraspSet
-from trainer.hand.grasps import COLUMNS, Grasps
+from trainer.hand.grasps import Grasps, describe, require_set, split_rows
 from trainer.run import Run
 from trainer.stages import Distil, Reinforce
 from trainer.tasks import Graph, Setup, Task
 from trainer.tasks.pose_reach.config import PRESETS, PoseReachConfig
-from trainer.tasks.pose_reach.controller import Deployed
+from trainer.tasks.pose_reach.controller import Controller, Deployed
 from trainer.tasks.pose_reach.env import PoseReachEnv
 from trainer.tasks.pose_reach.poses import Orientations
 from trainer.tasks.pose_reach.show import show
@@ -22,28 +25,19 @@ CRITIC = ("policy", "privileged", "progress")
 
 
 def set_up(grasps: GraspSet | None, _: PoseReachConfig) -> Setup:
-    grasps = _required(grasps)
-    manifest = grasps.manifest
-    if "test" not in grasps.splits:
-        raise InputError(f"{grasps.folder} has no test rows to evaluate on. Build it with --test 1000 or more.")
-    pos = torch.tensor(grasps.rows("train", ["object_pos"])["object_pos"])
-    middle_m = pos.mean(dim=0)
-    facts = {
-        "hand": manifest["hand"]["name"],
-        "object": manifest["object"]["name"],
-        "palm": manifest["hand"]["palm"],
-        "fingertips": manifest["hand"]["fingertips"],
-        "symmetry_axis": manifest["object"]["symmetry_axis"],
-        "middle_m": middle_m.tolist(),
-        "radius_m": float((pos - middle_m).norm(dim=1).max()),
-    }
-    wide = _rows(grasps, "test_wide") if "test_wide" in grasps.splits else None
-    trials = draw_trials(_rows(grasps, "test"), wide, Orientations(facts["symmetry_axis"]))
+    grasps = require_set(grasps, "pose-reach")
+    facts = describe(grasps)
+    wide = split_rows(grasps, "test_wide") if "test_wide" in grasps.splits else None
+    trials = draw_trials(split_rows(grasps, "test"), wide, Orientations(facts["symmetry_axis"]))
     return Setup(grasps.spec().to_xml(), facts, trials)
 
 
 def make_env(run: Run, grasps: GraspSet | None, seed: int, threads: int) -> PoseReachEnv:
-    return PoseReachEnv(run, _rows(_required(grasps), "train"), seed, threads)
+    return PoseReachEnv(run, train_rows(grasps), seed, threads)
+
+
+def train_rows(grasps: GraspSet | None) -> Grasps:
+    return split_rows(require_set(grasps, "pose-reach"), "train")
 
 
 def graph(run: Run) -> Graph:
@@ -52,6 +46,11 @@ def graph(run: Run) -> Graph:
         raise InputError(
             f"{run.folder} holds a teacher, which reads what only a simulator knows. Train its stages a2 and a3 first."
         )
+    return graph_around(run, lambda controller: Deployed(controller, actor.as_onnx()))
+
+
+def graph_around(run: Run, deploy: Callable[[Controller], nn.Module]) -> Graph:
+    """The inputs, outputs and names of a module that is called as `Deployed` is."""
     scene, controller = load_controller(run)
     start, goal = Grasps.of(run.trials, "start/")[:1], Grasps.of(run.trials, "near/")[:1]
     inputs = {
@@ -69,17 +68,7 @@ def graph(run: Run) -> Graph:
         "joint_names": [scene.model.joint(joint).name for joint in range(scene.joint_count)],
         "actuator_names": [scene.model.actuator(actuator).name for actuator in range(scene.model.nu)],
     }
-    return Graph(Deployed(controller, actor.as_onnx()), inputs, ["next_targets", "next_memory"], metadata)
-
-
-def _required(grasps: GraspSet | None) -> GraspSet:
-    if grasps is None:
-        raise InputError("pose-reach needs --grasps SET. Make one with: python -m pipelines.build_grasps cube")
-    return grasps
-
-
-def _rows(grasps: GraspSet, split: str) -> Grasps:
-    return Grasps.of(grasps.rows(split, COLUMNS))
+    return Graph(deploy(controller), inputs, ["next_targets", "next_memory"], metadata)
 
 
 TASK = Task(

@@ -41,7 +41,7 @@ class World:
 
     def __init__(self, run: Run, count: int, threads: int, dice: Dice) -> None:
         config: PoseReachConfig = run.config
-        self.count, self._conditions, self._dice = count, config.conditions, dice
+        self.count, self.threads, self._conditions, self._dice = count, threads, config.conditions, dice
         self.scene, self.controller = load_controller(run)
         model = self.scene.model
         latency_s = max(*config.conditions.joint_latency_s, *config.conditions.object_latency_s)
@@ -59,7 +59,7 @@ class World:
         self._latency = torch.zeros(count, 2, dtype=torch.long)
         self._joint_bias = torch.zeros(count, self.scene.joint_count)
         self._frictions = torch.zeros(count, 2)
-        self._gravity_dir = torch.zeros(count, 3)
+        self.gravity_dir = torch.zeros(count, 3)
         self._qpos = torch.zeros(count, model.nq)
         self.joint_pos, self.object_pos, self.object_quat_wxyz = self._qpos.split([self.scene.joint_count, 3, 4], dim=1)
 
@@ -69,7 +69,7 @@ class World:
         tip, link = dice.uniform(tip_friction, count, 1), dice.uniform(conditions.link_friction, count, 1)
         self._frictions[ids] = torch.cat([tip, link], dim=1)
         self._friction[ids] = (torch.where(self._tip_geoms, tip, link) * self._hand_geoms).double()
-        self._gravity_dir[ids] = gravity_dir
+        self.gravity_dir[ids] = gravity_dir
         self.simulation.gravity[ids] = GRAVITY_M_S2 * gravity_dir.double()
         latencies = (conditions.joint_latency_s, conditions.object_latency_s)
         self._latency[ids] = torch.stack([self.simulation.draw_delays(each, count) for each in latencies], dim=1)
@@ -104,7 +104,7 @@ class World:
         conditions, dice, count, joints = self._conditions, self._dice, self.count, self.scene.joint_count
         joint_pos = self.simulation.past_qpos(self._latency[:, 0])[:, :joints]
         pose = self.simulation.past_qpos(self._latency[:, 1])[:, joints:]
-        gravity_dir = self._gravity_dir + dice.normal(conditions.gravity_noise, count, 3)
+        gravity_dir = self.gravity_dir + dice.normal(conditions.gravity_noise, count, 3)
         self.readings = Readings(
             joint_pos + self._joint_bias + dice.normal(conditions.joint_noise_rad, count, joints),
             pose[:, :3] + dice.normal(conditions.position_noise_m, count, 3),

@@ -1,0 +1,69 @@
+"""Training environments in which a frozen policy pursues the goals, and the learner only keeps the object."""
+
+import torch
+from torch import Tensor
+
+from trainer.dice import Dice
+from trainer.environment import Outcome
+from trainer.hand.grasps import Grasps
+from trainer.options import LARGEST_W
+from trainer.run import Run
+from trainer.safety.pilot import Sight, nominal_actor
+from trainer.safety.residual import Correction, filter_inputs, survival_reward
+from trainer.tasks.pose_reach.env import PoseReachEnv
+
+
+class GuardedEnv(PoseReachEnv):
+    """The learner's action is taken as it is. The reward is the drop margin: 1 at the middle, 0 at the limit."""
+
+    def __init__(self, run: Run, grasps: Grasps, seed: int, threads: int) -> None:
+        self.run, self._frozen_actor = run, nominal_actor(run)
+        self._middle_m = torch.tensor(run.facts["middle_m"])
+        super().__init__(run, grasps, seed, threads)
+
+    def _advance(self, actions: Tensor) -> Outcome:
+        outcome = super()._advance(actions)
+        margin = 1 - (self.world.object_pos - self._middle_m).norm(dim=1) / self.config.drop_m
+        self.means.add("drops/per_minute", outcome.failed * (60 * self.config.timing.policy_hz))
+        return outcome._replace(reward=margin)
+
+    def _observe(self) -> dict[str, Tensor]:
+        return self._look()
+
+    def _look(self) -> dict[str, Tensor]:
+        groups = self.world.observe()
+        return {
+            "situation": Sight.of(self.world).situation(self.world.controller),
+            "nominal": self._frozen_actor(groups["policy"]).clamp(-1, 1),
+            "privileged": groups["privileged"],
+        }
+
+
+class FilterEnv(GuardedEnv):
+    """The learner's action is the residual filter's output."""
+
+    def __init__(self, run: Run, grasps: Grasps, seed: int, threads: int) -> None:
+        self._settings, self._own_dice = run.config.filter, Dice(seed + 1)
+        self.w, self._noise = torch.zeros(2, run.config.learning.envs, 1)
+        super().__init__(run, grasps, seed, threads)
+        self._correction = Correction(self.world.controller)
+        self.num_actions = self._correction.outputs
+
+    def _advance(self, actions: Tensor) -> Outcome:
+        corrected = self._correction(actions, self._situation, self.nominal)
+        outcome, correction = super()._advance(corrected), corrected - self.nominal
+        self.means.add("filter/correction", correction.square().mean(dim=1).sqrt())
+        reward = survival_reward(~outcome.failed, correction, self.w, self._settings.l1)
+        # Scaled so that values lie between 0 and 1, whatever the discount.
+        return outcome._replace(reward=reward * (1 - self.config.learning.discount))
+
+    def _begin(self, ended: Tensor) -> None:
+        super()._begin(ended)
+        self.w[ended] = self._own_dice.uniform((0, LARGEST_W), int(ended.sum()), 1)
+        self._noise[ended] = self._own_dice.uniform(self._settings.nominal_noise, int(ended.sum()), 1)
+
+    def _observe(self) -> dict[str, Tensor]:
+        groups = self._look()
+        self._situation, nominal = groups.pop("situation"), groups.pop("nominal")
+        self.nominal = (nominal + self._noise * self._own_dice.normal(1.0, *nominal.shape)).clamp(-1, 1)
+        return groups | {"filter": filter_inputs(self._situation, self.nominal, self.w)}

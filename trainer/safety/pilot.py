@@ -1,0 +1,86 @@
+"""A frozen policy with a filter behind it: the one path from readings to an action, in trials, play and export."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from torch import Tensor, nn
+
+from trainer import rotations
+from trainer.frozen import frozen_run
+from trainer.run import Run
+from trainer.tasks.pose_reach import trials
+from trainer.tasks.pose_reach.controller import Controller
+from trainer.tasks.pose_reach.poses import Goals, Readings
+from trainer.tasks.pose_reach.world import World
+
+
+class Sight(NamedTuple):
+    """What the robot knows at one step: the arguments of `Controller.observe`."""
+
+    readings: Readings
+    goals: Goals
+    targets: Tensor
+    memory: Tensor
+
+    @classmethod
+    def of(cls, world: World) -> "Sight":
+        return cls(world.readings, world.goals, world.targets, world.memory)
+
+    @classmethod
+    def of_inputs(cls, inputs: tuple[Tensor, ...]) -> tuple["Sight", list[Tensor]]:
+        """From the inputs of an unfiltered policy's graph. Also gives any that follow those."""
+        joint_pos, pos, quat_wxyz, down, goal_pos, goal_wxyz, goal_spin, targets, memory, *rest = inputs
+        quat_wxyz, down, goal_wxyz = (each / rotations.length(each) for each in (quat_wxyz, down, goal_wxyz))
+        readings = Readings(joint_pos, pos, quat_wxyz, down)
+        return cls(readings, Goals(goal_pos, goal_wxyz, goal_spin), targets, memory), rest
+
+    def situation(self, controller: Controller) -> Tensor:
+        """The deployable observation with no trace of the goal: as if the object were wanted where it is."""
+        here = Goals(self.readings.object_pos, self.readings.object_quat_wxyz, 0 * self.readings.object_pos[:, :1])
+        return controller.observe(self.readings, here, self.targets, self.memory)
+
+
+class Pilot(nn.Module):
+    """`guard`, if there is one, maps the situation, the nominal action and any dials to the action to take."""
+
+    def __init__(self, actor: nn.Module, guard: nn.Module | None = None) -> None:
+        super().__init__()
+        self.actor, self.guard = actor, guard
+
+    def forward(self, controller: Controller, sight: Sight, *dials: Tensor) -> Tensor:
+        nominal = self.actor(controller.observe(*sight)).clamp(-1, 1)
+        return nominal if self.guard is None else self.guard(sight.situation(controller), nominal, *dials)
+
+    def drive(self, world: World, _: object) -> Tensor:
+        """A `trials.Driver`."""
+        world.sense()
+        return world.act(self(world.controller, Sight.of(world)))
+
+
+class DeployedPilot(nn.Module):
+    """One control step, with the inputs and outputs of an unfiltered policy's graph, and then the guard's dials."""
+
+    def __init__(self, controller: Controller, pilot: Pilot) -> None:
+        super().__init__()
+        self.controller, self.pilot = controller, pilot
+
+    def forward(self, *inputs: Tensor) -> tuple[Tensor, ...]:
+        sight, dials = Sight.of_inputs(inputs)
+        return self.command(sight, *dials)
+
+    def command(self, sight: Sight, *dials: Tensor) -> tuple[Tensor, Tensor]:
+        action = self.pilot(self.controller, sight, *dials)
+        return self.controller.command(action, sight.readings, sight.targets, sight.memory)
+
+
+def nominal_actor(run: Run) -> nn.Module:
+    """The frozen pose-reach policy, as a map from an observation to an action."""
+    return frozen_run(run, "pose-reach").actor().as_onnx()
+
+
+def compare(run: Run, drivers: Mapping[str, trials.Driver], episodes: int, seed: int, threads: int) -> dict[str, Any]:
+    """The first driver beside the others, on the same trials of the kind that the frozen policy was trained for."""
+    kind = trials.trained_goals(run)
+    measured = {name: trials.measure(run, driver, kind, episodes, seed, threads) for name, driver in drivers.items()}
+    result = measured.pop(next(iter(drivers))) | {"baselines": measured}
+    return result | {"trained_for": kind, "goals": {kind: result}}

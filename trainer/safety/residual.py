@@ -1,0 +1,58 @@
+"""The residual filter: a goal-free network that corrects a frozen policy's action, and how it is rewarded."""
+
+import torch
+from torch import Tensor, nn
+
+from trainer.tasks.pose_reach.controller import Controller
+
+FREE_SCALE, GRIP_SCALE = 0.3, 0.15
+"""Sizes of the free correction and of a finger's press, against braking."""
+
+
+class Correction(nn.Module):
+    """Turns the filter's outputs into the corrected action.
+
+    There is a free correction for each actuator, a brake that scales the nominal action, and a press on the object
+    for each finger. The free ones could express the others, but drops are too rare to find those directions by.
+    """
+
+    finger_actuators: Tensor
+
+    def __init__(self, controller: Controller) -> None:
+        super().__init__()
+        fingers, self._pressing = controller.fingers, controller.pressing
+        moves = fingers.to_actuators.reshape(-1, fingers.count, fingers.levels).ne(0).any(dim=2).T.float()
+        self.register_buffer("finger_actuators", moves / moves.sum(dim=0).clamp(min=1))
+        self._sizes = [moves.shape[1], 1, fingers.count]
+        self.outputs = sum(self._sizes)
+
+    def forward(self, outputs: Tensor, situation: Tensor, nominal: Tensor) -> Tensor:
+        free, brake, grip = outputs.split(self._sizes, dim=1)
+        press = (grip @ self.finger_actuators) * self._pressing(situation)
+        return (nominal + FREE_SCALE * free - brake * nominal + GRIP_SCALE * press).clamp(-1, 1)
+
+
+class ResidualFilter(nn.Module):
+    """A `Pilot`'s guard. Its dial is the correction weight (N, 1), which `w` stands in for when none is given."""
+
+    def __init__(self, controller: Controller, actor: nn.Module, w: float) -> None:
+        super().__init__()
+        self.correction, self.actor, self.w = Correction(controller), actor, w
+
+    def forward(self, situation: Tensor, nominal: Tensor, w: Tensor | None = None) -> Tensor:
+        w = torch.full_like(nominal[:, :1], self.w) if w is None else w
+        return self.correction(self.actor(filter_inputs(situation, nominal, w)), situation, nominal)
+
+
+def filter_inputs(situation: Tensor, nominal: Tensor, w: Tensor) -> Tensor:
+    """The situation comes first, so that the filter can start from the frozen policy's layers.
+
+    The best correction changes fastest at small weights, which the root spreads out.
+    """
+    return torch.cat([situation, nominal, w.sqrt()], dim=1)
+
+
+def survival_reward(safe: Tensor, correction: Tensor, w: Tensor, l1: bool) -> Tensor:
+    """(N,) from 0 to 1, so that dropping the object never pays."""
+    size = correction.abs() if l1 else correction.square()
+    return safe * (1 - w[:, 0] * size.mean(dim=1)).clamp(min=0)
