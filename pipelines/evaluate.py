@@ -34,11 +34,13 @@ def main(options: Options) -> None:
     table = Table("goals", "driver", *(name.replace("_", " ") for name in measures), title=title, box=box.SIMPLE)
     for goals, policy in result["goals"].items():
         for driver, measured in {"policy": policy, **policy["baselines"]}.items():
-            table.add_row(goals, driver, *(_percent(measured, name) for name in measures))
+            table.add_row(goals, driver, *(percent(measured, name) for name in measures))
     print(table)
+    for name, value in result.get("figures", {}).items():
+        print(f"{name.replace('_', ' ')}: {'none' if value is None else value}")
 
 
-def _percent(measured: dict[str, Any], name: str) -> str:
+def percent(measured: dict[str, Any], name: str) -> str:
     low, high = measured[f"{name}_interval"]
     return f"{100 * measured[name]:3.0f} ({100 * low:.0f}-{100 * high:.0f})"
 

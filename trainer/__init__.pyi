@@ -1,9 +1,13 @@
 from .evaluation import evaluate as evaluate
+from .identification.identify import identify as identify
+from .identification.options import IdentifyOptions as IdentifyOptions
 from .onnx_export import export as export
 from .options import EvaluateOptions as EvaluateOptions
 from .options import PlayOptions as PlayOptions
+from .options import StressOptions as StressOptions
 from .options import TrainOptions as TrainOptions
 from .playback import play as play
 from .run import Run as Run
 from .run import load_run as load_run
+from .safety.stress import stress as stress
 from .training import train as train

@@ -18,9 +18,7 @@ def evaluate(folder: str | Path, **given: Any) -> dict[str, Any]:
     """Evaluate the run in `folder` and write `evaluation.json`. Takes the fields of `EvaluateOptions`."""
     options = EvaluateOptions(**given)
     run = load_run(folder, options.w, options.speed)
-    out = Path(options.out or run.folder / "evaluation.json")
-    if out.is_dir() or out.name == RECORD or (out.exists() and out.suffix.lower() != ".json"):
-        raise InputError(f"--out is {out}, which is a folder or another kind of file. Give a name like results.json.")
+    out = result_path(options.out or run.folder / "evaluation.json")
     run.require_policy()
     with torch_threads(1):
         measured = run.task.evaluate(run, options.episodes, options.seed, options.workers or core_count())
@@ -37,6 +35,13 @@ def evaluate(folder: str | Path, **given: Any) -> dict[str, Any]:
     if run.task.plot:
         run.task.plot(result).savefig(out.with_name(f"{out.stem}.png"))
     return result
+
+
+def result_path(given: str | Path) -> Path:
+    out = Path(given)
+    if out.is_dir() or out.name == RECORD or (out.exists() and out.suffix.lower() != ".json"):
+        raise InputError(f"--out is {out}, which is a folder or another kind of file. Give a name like results.json.")
+    return out
 
 
 def median(values: Tensor) -> float | None:

@@ -53,9 +53,23 @@ class EvaluateOptions:
     """Simulation threads. Default: every core."""
 
     def __post_init__(self) -> None:
-        if not 1 <= self.episodes <= MOST_EPISODES:
-            raise InputError(f"--episodes is {self.episodes}. Give a number from 1 to {MOST_EPISODES:,}.")
-        _check_shared(self.seed, self.workers)
+        _check_trials(self.episodes, self.seed, self.workers)
+
+
+@dataclass(frozen=True, kw_only=True)
+class StressOptions:
+    episodes: int = 100
+    """Trials of each kind, for the policy and for each baseline."""
+    seed: int = 0
+    out: Path | None = None
+    """Default: RUN/stress.json."""
+    w: float | None = None
+    """A safety filter's correction weight, from 0 (most careful) to 2. Default: the run's own."""
+    workers: int | None = None
+    """Simulation threads. Default: every core."""
+
+    def __post_init__(self) -> None:
+        _check_trials(self.episodes, self.seed, self.workers)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -82,6 +96,12 @@ class PlayOptions:
         if not 64 <= self.width <= 1280:
             raise InputError(f"--width is {self.width}. Give a number from 64 to 1280.")
         _check_shared(self.seed, None)
+
+
+def _check_trials(episodes: int, seed: int, workers: int | None) -> None:
+    if not 1 <= episodes <= MOST_EPISODES:
+        raise InputError(f"--episodes is {episodes}. Give a number from 1 to {MOST_EPISODES:,}.")
+    _check_shared(seed, workers)
 
 
 def _check_shared(seed: int, workers: int | None) -> None:

@@ -17,6 +17,7 @@ from graspgen.grasp_set import GraspSet, load_grasps
 from graspgen.workers import core_count
 from trainer.config import apply_settings
 from trainer.frozen import find_frozen, holds_copies, inherit_settings, with_copies
+from trainer.identification.delay import with_measured_delay
 from trainer.loop import Iteration, StageLoop
 from trainer.options import TrainOptions
 from trainer.run import RECORD, Run, load_run
@@ -58,7 +59,7 @@ def _create(task_name: str, folder: Path, grasps: GraspSet | None, options: Trai
     if preset not in task.presets:
         raise InputError(f"--preset is {preset}, but the presets of {task_name} are: {', '.join(task.presets)}.")
     frozen = find_frozen(task_name, options.frozen)
-    config = apply_settings(inherit_settings(task.presets[preset], frozen), options.set)
+    config = apply_settings(inherit_settings(with_measured_delay(task.presets[preset], grasps), frozen), options.set)
     setup = with_copies(task.set_up(grasps, config), config, frozen)
     run = Run(folder, task_name, preset, options.seed or 0, _fingerprint(grasps), config, setup.facts, {}, {})
     _plan(run, options.stage)

@@ -19,7 +19,7 @@ from graspgen.hands.pads import find_pads, finger_length
 from graspgen.hands.profile import Profile, bundled_profile, read_profile
 from graspgen.hands.reading import compile_file
 from graspgen.hands.rigging import add_equalities, add_tendons
-from graspgen.hands.servos import Drive, add_servos, complete_drives, read_drives, read_servos
+from graspgen.hands.servos import Drive, add_servos, complete_drives, read_drives, read_servos, with_servo_model
 from graspgen.hands.skeleton import copy_skeleton
 from graspgen.hands.sources import locate
 
@@ -56,7 +56,11 @@ def _derive(name: str, source: mujoco.MjModel, profile: Profile, notes: list[str
     model = spec.compile()
     pulled = [tendon for tendon in tendons if tendon.joints in [pair.joints for pair in profile.tendons]]
     drives = complete_drives(source, model, drives, pulled, mimics)
-    drives = _with_strengths(drives, profile, [joint_names[joint] for joint in wrist])
+    wrist_names = [joint_names[joint] for joint in wrist]
+    drives = _with_strengths(drives, profile, wrist_names)
+    if profile.servo:
+        drives = with_servo_model(spec, drives, profile.servo, wrist_names)
+        model = spec.compile()
     max_force, servo_notes = add_servos(spec, model, drives, mimics, wrist, reach_m)
 
     model = _as_saved(spec)[1]

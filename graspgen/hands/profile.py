@@ -13,6 +13,21 @@ from graspgen.hands.couplings import Mimic, Tendon
 from graspgen.hands.naming import match_joints
 
 _BUNDLED = Path(__file__).parent / "profiles"
+DELAY_NUMERIC = "servo_delay_s"
+"""The name under which a hand's model carries its servos' delay."""
+LONGEST_DELAY_S = 0.2
+
+
+@dataclass(frozen=True)
+class ServoModel:
+    """A servo's dynamics at its joint, in SI units, as `pipelines.identify` measures them."""
+
+    kp: float
+    damping: float
+    armature: float
+    friction: float
+    max_torque: float | None = None
+    delay_s: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -30,6 +45,7 @@ class Profile:
     must_not_overlap: tuple[tuple[str, str], ...] = ()
     max_force: float | dict[str, float] | None = None
     replace_actuators: bool = False
+    servo: ServoModel | None = None
     workspace_m: np.ndarray | None = None
     mimics: tuple[Mimic, ...] = ()
     tendons: tuple[Tendon, ...] = ()
@@ -114,6 +130,11 @@ def _mimic(follower: str, driver: str, gain: float = 1.0, offset: float = 0.0) -
     return Mimic(*_pair([follower, driver]), _number(_checked(gain, gain != 0)), _number(offset))
 
 
+def _servo(table: dict[str, Any]) -> ServoModel:
+    servo = ServoModel(**{name: _number(value, least=0) for name, value in table.items()})
+    return _checked(servo, servo.kp > 0 and servo.max_torque != 0 and servo.delay_s <= LONGEST_DELAY_S)
+
+
 def _tendon(joints: list[str], order_tolerance_rad: float | None = None, max_split_rad: float | None = None) -> Tendon:
     order, split = (None if limit is None else _number(limit, 0) for limit in (order_tolerance_rad, max_split_rad))
     return Tendon("", _pair(joints), (1.0, 1.0), None, order, split)
@@ -131,6 +152,7 @@ _KEYS: dict[str, tuple[Callable[[Any], Any], str]] = {
     "must_not_overlap": (lambda pairs: tuple(map(_pair, pairs)), '[["palm", "thumb_base"]]'),
     "max_force": (_strength, "0.95, or {thumb_servo = 1.5}"),
     "replace_actuators": (lambda value: _checked(value, isinstance(value, bool)), "true"),
+    "servo": (_servo, "{kp = 3, damping = 0.1, armature = 0.005, friction = 0.01, max_torque = 0.9, delay_s = 0.02}"),
     "workspace_m": (_box, "[[-0.05, -0.05, 0.05], [0.05, 0.05, 0.15]]"),
     "mimics": (
         lambda tables: tuple(_mimic(**table) for table in tables),

@@ -9,6 +9,7 @@ import numpy as np
 from graspgen.errors import InputError
 from graspgen.hands.coordinates import joint_ranges, linkage
 from graspgen.hands.couplings import Mimic, Tendon, tendon_row
+from graspgen.hands.profile import DELAY_NUMERIC, ServoModel
 
 # Strengths are forces at the end of a straight finger, so that they scale with the hand.
 DEFAULT_TIP_FORCE_N = 6.0
@@ -114,6 +115,23 @@ def _within_effort(source: mujoco.MjModel, drive: Drive) -> Drive:
     low, high = np.sort(source.jnt_actfrcrange[joint] / drive.gear)
     own_low, own_high = drive.force_range or (low, high)
     return replace(drive, force_range=(max(low, own_low), min(high, own_high)))
+
+
+def with_servo_model(
+    spec: mujoco.MjSpec, drives: Sequence[Drive], servo: ServoModel, wrist: Sequence[str]
+) -> list[Drive]:
+    """Give each finger hinge that is driven directly the measured dynamics, in `spec` and in its drive."""
+    fitted = {}
+    for drive in drives:
+        joint, gear = None if drive.on_tendon else spec.joint(drive.target), abs(drive.gear)
+        if joint is not None and joint.type == mujoco.mjtJoint.mjJNT_HINGE and drive.target not in wrist:
+            joint.damping[0], joint.armature, joint.frictionloss = servo.damping, servo.armature, servo.friction
+            limits = (-servo.max_torque / gear, servo.max_torque / gear) if servo.max_torque else drive.force_range
+            fitted[drive] = replace(drive, kp=servo.kp / gear**2, kv=0.0, force_range=limits)
+    if not fitted:
+        raise InputError("servo describes an actuator on a finger's hinge, and the hand has none. Remove it.")
+    spec.add_numeric(name=DELAY_NUMERIC, size=1, data=[servo.delay_s])
+    return [fitted.get(drive, drive) for drive in drives]
 
 
 def add_servos(

@@ -81,5 +81,6 @@ TASK = Task(
     evaluate=lambda run, *rest: {"w": chosen_w(run)} | compare(run, drivers(run), *rest),
     show=lambda run, seed: show(run, seed, drivers(run)["filtered"]),
     graph=graph,
+    drivers=drivers,
     builds_on=("pose-reach", "pose-reach-filter", "pose-reach-depth"),
 )

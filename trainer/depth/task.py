@@ -60,5 +60,6 @@ TASK = Task(
     evaluate=lambda run, *rest: compare(run, drivers(run), *rest),
     show=lambda run, seed: show(run, seed, drivers(run)["depth"]),
     graph=graph,
+    drivers=drivers,
     builds_on=("pose-reach",),
 )

@@ -69,5 +69,6 @@ TASK = Task(
     evaluate=lambda run, *rest: {"w": chosen_w(run)} | compare(run, drivers(run), *rest),
     show=lambda run, seed: show(run, seed, pilot(run).drive),
     graph=graph,
+    drivers=drivers,
     builds_on=("pose-reach",),
 )

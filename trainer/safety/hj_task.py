@@ -50,5 +50,6 @@ TASK = Task(
     evaluate=lambda run, *rest: compare(run, drivers(run), *rest),
     show=lambda run, seed: show(run, seed, pilot(run).drive),
     graph=lambda run: pose_reach.graph_around(run, lambda controller: DeployedPilot(controller, pilot(run))),
+    drivers=drivers,
     builds_on=("pose-reach",),
 )

@@ -84,6 +84,8 @@ class Task:
     graph: Callable[[Run], Graph]
     builds_on: tuple[str, ...] = ()
     """The tasks whose trained policies `--frozen` must supply."""
+    drivers: Callable[[Run], dict[str, Any]] | None = None
+    """For pose-reach and what builds on it: the policy and those to compare it with, as `trials.Driver`s by name."""
     at_speed: Callable[[Any, float], TaskConfig] | None = None
     """The config with `--speed` as its target speed, if the task has one."""
     plot: Callable[[dict[str, Any]], Figure] | None = None

@@ -16,7 +16,7 @@ from trainer.tasks.pose_reach.controller import Controller, Deployed
 from trainer.tasks.pose_reach.env import PoseReachEnv
 from trainer.tasks.pose_reach.poses import Orientations
 from trainer.tasks.pose_reach.show import show
-from trainer.tasks.pose_reach.trials import draw_trials, evaluate
+from trainer.tasks.pose_reach.trials import draw_trials, evaluate, follow
 from trainer.tasks.pose_reach.world import load_controller
 
 DEPLOYABLE = ("policy",)
@@ -84,4 +84,5 @@ TASK = Task(
     evaluate=evaluate,
     show=show,
     graph=graph,
+    drivers=lambda run: {"policy": follow(run)},
 )
