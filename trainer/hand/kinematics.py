@@ -102,9 +102,14 @@ class Fingers(nn.Module):
     def moving(self, jacobian: Tensor, step_m: Tensor) -> Tensor:
         """Damped least squares: the actuator steps (N, U) that move the points by `step_m` (F, 3, N)."""
         gram = (jacobian[:, :, :, None] * jacobian[:, :, None]).sum(1) + self.damping
-        adjugate = torch.linalg.cross(gram.roll(-1, 1), gram.roll(-2, 1), dim=2)
-        determinant = (gram[:, 0] * adjugate[:, 0]).sum(1, keepdim=True)
-        return self.pressing(jacobian, (adjugate * step_m[:, None]).sum(2) / determinant)
+        return self.pressing(jacobian, solve_symmetric(gram, step_m))
+
+
+def solve_symmetric(matrix: Tensor, vector: Tensor) -> Tensor:
+    """Solutions (F, 3, N) of systems (F, 3, 3, N), in operations that ONNX has."""
+    adjugate = torch.linalg.cross(matrix.roll(-1, 1), matrix.roll(-2, 1), dim=2)
+    determinant = (matrix[:, 0] * adjugate[:, 0]).sum(1, keepdim=True)
+    return (adjugate * vector[:, None]).sum(2) / determinant
 
 
 def _chain(model: mujoco.MjModel, body: int) -> list[int]:

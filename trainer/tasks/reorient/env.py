@@ -1,0 +1,114 @@
+"""The training environment: consecutive goals with their horizons, and an estimator that learns alongside."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from trainer.dice import Dice
+from trainer.environment import Environment, Outcome
+from trainer.hand.grasps import Grasps
+from trainer.run import Run
+from trainer.tasks.reorient import rewards
+from trainer.tasks.reorient.config import ReorientConfig
+from trainer.tasks.reorient.controller import Controller
+from trainer.tasks.reorient.estimator import ERROR_UNITS, Learner, Step
+from trainer.tasks.reorient.hands import filtered_scene, stable_starts
+from trainer.tasks.reorient.senses import LENGTH_UNIT_M
+from trainer.tasks.reorient.world import World, draw_goals, horizon_steps
+
+OBSERVATION_LIMIT = 50.0
+
+
+class ReorientEnv(Environment):
+    def __init__(self, run: Run, grasps: Grasps, seed: int, threads: int) -> None:
+        self.config: ReorientConfig = run.config
+        config, dice = self.config, Dice(seed)
+        scene = filtered_scene(run.scene(), run.facts, config)
+        super().__init__(config, scene.model.nu, curricula={})
+        starts = stable_starts(
+            scene, config, grasps[dice.order(len(grasps))[: config.conditions.starts]], threads, dice
+        )
+
+        # A simulation keeps its cuboid, so it draws its starts from that shape's block of rows.
+        shapes_m, shape, counts = starts.half_size_m.unique(dim=0, return_inverse=True, return_counts=True)
+        own = torch.arange(self.num_envs) % len(shapes_m)
+        self._starts, self._dice = starts.grasps[shape.argsort()], dice
+        self._first_row, self._row_count = (counts.cumsum(0) - counts)[own], counts[own]
+
+        torch.manual_seed(seed)
+        controller = Controller(scene, run.facts["middle_m"], config)
+        self.world = World(scene, controller, config, shapes_m[own], threads, dice)
+        self._learner = Learner(controller.estimator, config.estimator, dice)
+        self.steps_left = torch.zeros(self.num_envs, dtype=torch.long)
+        self._reached = torch.zeros(self.num_envs, dtype=torch.bool)
+        self.restart()
+
+    def state_dict(self) -> dict[str, Any]:
+        estimator = self.world.controller.estimator
+        return {"estimator": estimator.state_dict(), "optimizer": self._learner.optimizer.state_dict()}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.world.controller.estimator.load_state_dict(state["estimator"])
+        self._learner.optimizer.load_state_dict(state["optimizer"])
+        self.restart()
+
+    def _advance(self, actions: Tensor) -> Outcome:
+        config, world, before = self.config, self.world, self._standing()
+        diverged = world.act(actions)
+        now, dropped = self._standing(), world.dropped()
+        self.steps_left -= 1
+        due = (self.steps_left <= 0) & ~dropped
+        self._reached = due & (now.angle_rad < config.goals.tolerance_rad)
+        missed = due & ~self._reached
+        joint_change = world.hands.joint_pos - world.start.joint_pos
+        reward = rewards.reward(config, before, now, joint_change, world.goals.speed_rad_s[:, 0])
+        reward -= config.rewards.drop * dropped + config.rewards.miss * missed
+
+        over = (due | dropped) & ~diverged
+        self.means.add("goals/per_minute", self._reached * (60 * config.timing.policy_hz))
+        self.means.add("goals/reached", self._reached[over])
+        self.means.add("goals/dropped", dropped[over])
+        return Outcome(reward, dropped | missed, torch.zeros_like(due), diverged)
+
+    def _standing(self) -> rewards.Standing:
+        return rewards.Standing(self.world.to_goal_rad().norm(dim=1), self.world.drift_m())
+
+    def _begin(self, ended: Tensor) -> None:
+        world, dice = self.world, self._dice
+        ids = ended.nonzero()[:, 0]
+        if len(ids):
+            rows = self._first_row[ids] + dice.below(2**31, len(ids)) % self._row_count[ids]
+            world.place(ids, self._starts[rows])
+        ids = (ended | self._reached).nonzero()[:, 0]
+        goals = draw_goals(self.config, world.pose.quat_wxyz[ids], dice)
+        world.aim(ids, goals)
+        self.steps_left[ids] = horizon_steps(self.config, goals, dice.uniform(self.config.objective.extra_s, len(ids)))
+
+    @torch.no_grad()
+    def _observe(self) -> dict[str, Tensor]:
+        world, hidden = self.world, self.world.hidden
+        observations = world.observe()
+        error, contacts = world.error_of(world.estimate), world.hands.scene.contacts(world.hands.simulation.sensors())
+        held = contacts.tip_touches.any(dim=1) | contacts.other_link_touches
+        self._learner.record(Step(world.tracked.features, hidden, world.tracked.correction, error, held))
+        self.means.add("estimator/error_mm", 1000 * error[held, :3].norm(dim=1))
+        self.means.add("estimator/error_rad", error[held, 3:].norm(dim=1))
+
+        to_goal_rad, steps_left = world.to_goal_rad(), self.steps_left[:, None]
+        privileged = [
+            world.hands.joint_pos,
+            world.controller.senses.errors(world.hands.touch)[:, 0],
+            world.hands.simulation.qvel[:, -6:],
+            (world.pose.pos - world.start.object_pos) / LENGTH_UNIT_M,
+            to_goal_rad,
+            to_goal_rad.norm(dim=1, keepdim=True),
+            error / ERROR_UNITS,
+            contacts.tip_force_n.norm(dim=2).asinh(),
+            contacts.tip_touches,
+            contacts.other_link_touches[:, None],
+            world.goals.speed_rad_s,
+            steps_left.log(),
+        ]
+        truth = torch.cat([part.float() for part in privileged], dim=1).clamp_(-OBSERVATION_LIMIT, OBSERVATION_LIMIT)
+        return observations | {"privileged": truth}

@@ -1,0 +1,110 @@
+"""Simulated hands that face down, each with a cuboid of its own and a low-pass filter before its servos."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import mujoco
+import torch
+from torch import Tensor
+
+from graspgen.errors import InputError
+from trainer import rotations
+from trainer.dice import Dice
+from trainer.hand.grasps import Grasps
+from trainer.hand.scene import HandScene
+from trainer.simulation import Simulation
+from trainer.tasks.reorient import cuboids
+from trainer.tasks.reorient.config import TOUCH_HZ, ReorientConfig
+from trainer.tasks.reorient.cuboids import Starts
+from trainer.tasks.reorient.senses import SAMPLES, Touch
+
+GRAVITY_M_S2 = 9.81
+SHAPES = 64
+SETTLE_S, SETTLED_M, SETTLED_RAD = 0.5, 0.008, 0.2
+SETTLE_AT_ONCE = 1000
+
+
+def filtered_scene(spec: mujoco.MjSpec, facts: Mapping[str, Any], config: ReorientConfig) -> HandScene:
+    """MuJoCo runs the filter at the physics rate: each servo's activation is its desired position."""
+    spec = spec.copy()
+    for servo in spec.actuators:
+        servo.dyntype, servo.dynprm[0] = mujoco.mjtDyn.mjDYN_FILTEREXACT, config.filter_s
+    spec.option.gravity = [GRAVITY_M_S2 * part for part in facts["down"]]
+    return HandScene(spec, facts["fingertips"], config.timing)
+
+
+class Hands:
+    def __init__(self, scene: HandScene, config: ReorientConfig, half_size_m: Tensor, threads: int, dice: Dice) -> None:
+        self.scene, self.half_size_m, self.count = scene, half_size_m, len(half_size_m)
+        self._conditions, self._dice = config.conditions, dice
+        model, count, timing = scene.model, self.count, config.timing
+        self.simulation = Simulation(model, count, threads, timing, config.randomization, dice, SAMPLES / TOUCH_HZ)
+        self.simulation.parameter("geom_size")[:, -1] = half_size_m
+        mass_kg = self.simulation.parameter("body_mass")[:, scene.object, None]
+        self.simulation.parameter("body_inertia")[:, scene.object] = mass_kg * cuboids.inertia_per_kg(half_size_m)
+        self.simulation.batch.set_const()
+        self._friction = self.simulation.parameter("geom_friction")[:, :, 0]
+        self._activation = torch.from_numpy(self.simulation.batch.bind("act"))
+
+        self._steps_ago = torch.arange(SAMPLES)[:, None].expand(-1, count) * (timing.physics_hz // TOUCH_HZ)
+        new_sample_s = torch.arange(TOUCH_HZ // timing.policy_hz, 0, -1)[:SAMPLES, None] / TOUCH_HZ
+        self._decay = torch.exp(-new_sample_s / config.filter_s)
+        self.touch = Touch(torch.zeros(count, SAMPLES, scene.joint_count), torch.zeros(count, SAMPLES, model.nu))
+        self._joint_bias = torch.zeros(count, 1, scene.joint_count)
+        self._qpos = torch.zeros(count, model.nq)
+        self.joint_pos, self.object_pos, self.object_quat_wxyz = self._qpos.split([scene.joint_count, 3, 4], dim=1)
+
+    def place(self, ids: Tensor, grasps: Grasps) -> None:
+        conditions, dice, count = self._conditions, self._dice, len(ids)
+        tip, link = dice.uniform(conditions.tip_friction, count, 1), dice.uniform(conditions.link_friction, count, 1)
+        friction = torch.where(torch.tensor(self.scene.is_tip_geom), tip, link) * torch.tensor(self.scene.is_hand_geom)
+        self._friction[ids] = friction.double()
+        self._qpos[ids] = qpos = grasps.qpos
+        self.simulation.reset(ids, qpos, grasps.ctrl)
+        self._activation[ids] = grasps.ctrl.double()
+        self._joint_bias[ids] = dice.normal(conditions.joint_bias_rad, count, 1, self.scene.joint_count)
+        self.touch.joint_pos[ids] = self._read(grasps.joint_pos[:, None].expand(-1, SAMPLES, -1), ids)
+        self.touch.desired[ids] = grasps.ctrl[:, None]
+
+    def drive(self, command: Tensor) -> Tensor:
+        """One policy step with `command` as the filter's input. Returns which simulations diverged.
+
+        `touch.desired` is the filter as the control loop knows it: the servos get commands late, or not at all.
+        """
+        diverged = self.simulation.step(command)
+        self._qpos.copy_(self.simulation.qpos)
+        joint_pos = torch.stack([self.simulation.past_qpos(ago) for ago in self._steps_ago[: len(self._decay)]], dim=1)
+        desired = command[:, None] + (self.touch.desired[:, :1] - command[:, None]) * self._decay
+        newest = (self._read(joint_pos[:, :, : self.scene.joint_count], slice(None)), desired)
+        self.touch = Touch(*(torch.cat(both, dim=1)[:, :SAMPLES] for both in zip(newest, self.touch, strict=True)))
+        return diverged
+
+    def _read(self, joint_pos: Tensor, ids: Tensor | slice) -> Tensor:
+        return joint_pos + self._joint_bias[ids] + self._dice.normal(self._conditions.joint_noise_rad, *joint_pos.shape)
+
+
+def stable_starts(scene: HandScene, config: ReorientConfig, grasps: Grasps, threads: int, dice: Dice) -> Starts:
+    """The grasps refitted to random cuboids and left to settle, without those in which the cuboid shifted."""
+    own_m = torch.tensor(scene.model.geom_size[-1]).float()
+    shapes_m = cuboids.draw_shapes(own_m, config.conditions.most_aspect, SHAPES, dice)
+    half_size_m = shapes_m[torch.arange(len(grasps)) % SHAPES]
+    fitted = cuboids.refit(scene, grasps, half_size_m)
+    settled, failed = fitted.qpos, torch.zeros(len(grasps), dtype=torch.bool)
+    for rows in torch.arange(len(grasps)).split(SETTLE_AT_ONCE):
+        hands = Hands(scene, config, half_size_m[rows], threads, dice)
+        hands.place(torch.arange(len(rows)), fitted[rows])
+        for _ in range(config.timing.steps(SETTLE_S)):
+            failed[rows] |= hands.drive(fitted.ctrl[rows])
+        settled[rows] = hands.simulation.qpos.float()
+
+    joint_pos, pos, quat_wxyz = settled.split([scene.joint_count, 3, 4], dim=1)
+    stable = ~failed & ((pos - fitted.object_pos).norm(dim=1) < SETTLED_M)
+    stable &= rotations.turn_between(fitted.object_quat_wxyz, quat_wxyz).norm(dim=1) < SETTLED_RAD
+    if not stable.any():
+        raise InputError(
+            f"None of {len(grasps)} grasps holds its cuboid with the hand facing down. "
+            "Use a larger set, or --set conditions.most_aspect=1."
+        )
+    resting = replace(fitted, joint_pos=joint_pos, object_pos=pos, object_quat_wxyz=quat_wxyz)
+    return Starts(resting, half_size_m).rows(stable)

@@ -1,0 +1,112 @@
+"""What follows from joint readings and a pose of the cuboid: the inputs of both the estimator and the policy."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from trainer import rotations
+from trainer.hand.kinematics import FingerPoses, Fingers, solve_symmetric
+from trainer.hand.scene import HandScene
+from trainer.tasks.reorient.cuboids import nearest_on_box
+
+SAMPLES = 6
+BASIS_REACH_M = 0.05
+LENGTH_UNIT_M, STEP_UNIT_M, ERROR_UNIT_RAD, STEP_UNIT_RAD = 0.02, 0.002, 0.2, 0.03
+"""Inputs are given in these, so that they are about 1."""
+FIRM_SQUEEZE_M = 0.004
+"""A fingertip counts fully as holding when its control errors times their levers add up to this."""
+LEAST_SPREAD_M = 0.004
+"""Damps the turn about the line through two contacts, which their motion says nothing about."""
+
+
+class Touch(NamedTuple):
+    """The last six samples at 60 Hz, newest first."""
+
+    joint_pos: Tensor
+    """(N, 6, J)"""
+    desired: Tensor
+    """(N, 6, U): the low-pass filter's output."""
+
+
+class Pose(NamedTuple):
+    pos: Tensor
+    quat_wxyz: Tensor
+
+
+class Grip(NamedTuple):
+    """The hand about a cuboid at some pose. As in `Fingers`, the batch is the last axis of all but `features`."""
+
+    features: Tensor
+    lever_m: Tensor
+    """(F, 3, N) from the cuboid's centre to its point nearest to each fingertip."""
+    inward: Tensor
+    jacobian: Tensor
+
+
+class Senses(nn.Module):
+    moment: Tensor
+    middle_m: Tensor
+    basis_m: Tensor
+    least_inertia: Tensor
+
+    def __init__(self, scene: HandScene, middle_m: Sequence[float], points_a_side: int, new_samples: int) -> None:
+        super().__init__()
+        self.fingers = Fingers(scene.model, scene.tip_geoms, scene.moment)
+        self._step_ago = min(new_samples, SAMPLES - 1)
+        side_m = torch.linspace(-BASIS_REACH_M, BASIS_REACH_M, points_a_side)
+        self.register_buffer("moment", torch.tensor(scene.moment).float())
+        self.register_buffer("middle_m", torch.tensor(middle_m))
+        self.register_buffer("basis_m", (self.middle_m + torch.cartesian_prod(side_m, side_m, side_m))[..., None])
+        self.register_buffer("least_inertia", LEAST_SPREAD_M**2 * torch.eye(3)[..., None])
+
+    def errors(self, touch: Touch) -> Tensor:
+        """Control errors (N, 6, U)."""
+        return touch.desired - touch.joint_pos @ self.moment.T
+
+    def stack(self, touch: Touch) -> Tensor:
+        """Joint angles and control errors: the newest sample, then the differences between neighbouring ones."""
+        joint_pos, errors = touch.joint_pos, self.errors(touch)
+        samples = torch.cat([joint_pos, errors], dim=2)
+        changes = (samples[:, :-1] - samples[:, 1:]).flatten(1) / STEP_UNIT_RAD
+        return torch.cat([joint_pos[:, 0], errors[:, 0] / ERROR_UNIT_RAD, changes], dim=1)
+
+    def grip(self, fingers: FingerPoses, pose: Pose, half_size_m: Tensor) -> Grip:
+        """`features` begins with the shape encoding: the vector from each basis point to the cuboid's surface."""
+        centre_m, count = pose.pos.T.contiguous(), len(self.basis_m)
+        frame = rotations.matrix(pose.quat_wxyz).permute(1, 2, 0).contiguous()
+        point_m = torch.cat([self.basis_m - centre_m, fingers.tip_m - centre_m])
+        own_m = nearest_on_box((frame * point_m[:, :, None]).sum(1), half_size_m.T.contiguous())
+        nearest_m = (frame * own_m[:, None]).sum(2)
+        to_surface_m = nearest_m - point_m
+        lever_m, gap_m = nearest_m[count:], rotations.length(to_surface_m[count:], dim=1)
+        inward = to_surface_m[count:] / gap_m.clamp(min=1e-3)
+        places = [to_surface_m[:count], lever_m, (centre_m - self.middle_m[:, None])[None]]
+        parts = [torch.cat(places) / LENGTH_UNIT_M, inward, (2 * gap_m / LENGTH_UNIT_M).clamp(max=4) - 1]
+        features = torch.cat([part.flatten(0, 1) for part in parts]).T
+        return Grip(features, lever_m, inward, self.fingers.jacobian(fingers, lever_m + centre_m))
+
+    def carried(self, touch: Touch, grip: Grip) -> tuple[Tensor, Tensor]:
+        """How the cuboid moved in the last step if no squeezing fingertip slipped, and the features behind that.
+
+        The motion (N, 6), a shift and a turn, is the rigid one that best fits the contact points' own.
+        """
+        fingers, shape = self.fingers, (self.fingers.count, self.fingers.levels, 1, -1)
+        joint_step = (touch.joint_pos[:, 0] - touch.joint_pos[:, self._step_ago]).T.index_select(0, fingers.joints)
+        joint_error = (self.errors(touch)[:, 0] @ fingers.to_actuators).T
+        step_m = (grip.jacobian * joint_step.reshape(shape)).sum(1)
+        push_m = (grip.jacobian * joint_error.reshape(shape)).sum(1)
+        holds = ((push_m * grip.inward).sum(1, keepdim=True) / FIRM_SQUEEZE_M).clamp(0, 1)
+
+        weight = holds / (holds.sum(0) + 1e-3)
+        middle_m, mean_step_m = (weight * grip.lever_m).sum(0), (weight * step_m).sum(0)
+        arm_m = grip.lever_m - middle_m
+        spread = ((weight * arm_m)[:, :, None] * arm_m[:, None]).sum(0)
+        size = 1 + (weight * arm_m * arm_m).sum((0, 1)) / LEAST_SPREAD_M**2
+        moment = (weight * torch.linalg.cross(arm_m, step_m, dim=1)).sum(0)
+        turn_rad = solve_symmetric((size * self.least_inertia - spread)[None], moment[None])[0]
+        shift_m = mean_step_m - torch.linalg.cross(turn_rad, middle_m, dim=0)
+        parts = [step_m / STEP_UNIT_M, push_m / (2 * FIRM_SQUEEZE_M), holds, holds * grip.inward]
+        features = [part.flatten(0, 1) for part in parts] + [shift_m / STEP_UNIT_M, turn_rad / STEP_UNIT_RAD]
+        return torch.cat([shift_m, turn_rad]).T, torch.cat(features).T

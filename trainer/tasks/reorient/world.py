@@ -1,0 +1,100 @@
+"""Hands with their goals, estimates and controllers: what training, trials and play all drive."""
+
+import torch
+from torch import Tensor
+
+from trainer import rotations
+from trainer.dice import Dice
+from trainer.hand.grasps import Grasps
+from trainer.hand.scene import HandScene
+from trainer.tasks.reorient.config import ReorientConfig
+from trainer.tasks.reorient.controller import Controller, Goals
+from trainer.tasks.reorient.hands import Hands
+from trainer.tasks.reorient.senses import Pose
+
+
+class World:
+    def __init__(
+        self,
+        scene: HandScene,
+        controller: Controller,
+        config: ReorientConfig,
+        half_size_m: Tensor,
+        threads: int,
+        dice: Dice,
+    ) -> None:
+        self.hands, self.controller, self._config = Hands(scene, config, half_size_m, threads, dice), controller, config
+        self.count = count = len(half_size_m)
+        self.oracle = False
+        """Whether the policy gets the true pose. The estimator runs either way."""
+        self.start = Grasps(*(torch.zeros(count, size) for size in (scene.joint_count, 3, 4, scene.model.nu)))
+        self.estimate = Pose(torch.zeros(count, 3), torch.zeros(count, 4))
+        self.hidden = torch.zeros(count, config.estimator.width)
+        self.goals = Goals(torch.zeros(count, 4), torch.zeros(count, 1), torch.zeros(count, 1))
+
+    @property
+    def pose(self) -> Pose:
+        return Pose(self.hands.object_pos, self.hands.object_quat_wxyz)
+
+    def place(self, ids: Tensor, starts: Grasps) -> None:
+        """Begin episodes. The estimator is told the pose now, and never again."""
+        self.hands.place(ids, starts)
+        for column, values in vars(starts).items():
+            getattr(self.start, column)[ids] = values
+        self.estimate.pos[ids], self.estimate.quat_wxyz[ids] = starts.object_pos, starts.object_quat_wxyz
+        self.hidden[ids] = 0
+
+    def aim(self, ids: Tensor, goals: Goals) -> None:
+        for everyones, new in zip(self.goals, goals, strict=True):
+            everyones[ids] = new
+
+    def observe(self) -> dict[str, Tensor]:
+        """Update the estimate, and observe. Call it once a step."""
+        controller, touch, half_size_m = self.controller, self.hands.touch, self.hands.half_size_m
+        fingers = controller.fingers(touch)
+        self.tracked = controller.track(touch, fingers, self.estimate, half_size_m, self.hidden)
+        self.estimate, self.hidden = self.tracked.pose, self.tracked.hidden
+        pose = self.pose if self.oracle else self.estimate
+        observation, self._guide = controller.observe(touch, fingers, pose, half_size_m, self.goals)
+        return {"touch": controller.senses.stack(touch), "task": observation}
+
+    def act(self, actions: Tensor) -> Tensor:
+        """One step on actions that answer the last `observe`. Returns which simulations diverged."""
+        return self.drive(self.controller.command(actions, self._guide, self.hands.touch))
+
+    def drive(self, command: Tensor) -> Tensor:
+        self.goals.remaining_s.sub_(1 / self._config.timing.policy_hz)
+        return self.hands.drive(command)
+
+    def to_goal_rad(self) -> Tensor:
+        return rotations.turn_between(self.pose.quat_wxyz, self.goals.quat_wxyz)
+
+    def drift_m(self) -> Tensor:
+        return (self.pose.pos - self.start.object_pos).norm(dim=1)
+
+    def dropped(self) -> Tensor:
+        return self.drift_m() > self._config.conditions.drop_m
+
+    def error_of(self, guess: Pose) -> Tensor:
+        """The shift and the turn (N, 6) from a guess to the true pose."""
+        turn_rad = rotations.turn_between(guess.quat_wxyz, self.pose.quat_wxyz)
+        return torch.cat([self.pose.pos - guess.pos, turn_rad], dim=1)
+
+
+def draw_goals(config: ReorientConfig, from_wxyz: Tensor, dice: Dice) -> Goals:
+    count = len(from_wxyz)
+    if config.goals.anywhere:
+        quat_wxyz = dice.unit_vectors(count, 4)
+    else:
+        half_rad = dice.uniform(config.goals.near_rad, count, 1) / 2
+        turn_wxyz = torch.cat([half_rad.cos(), half_rad.sin() * dice.unit_vectors(count, 3)], dim=1)
+        quat_wxyz = rotations.product(turn_wxyz, from_wxyz)
+    speed_rad_s = dice.uniform(config.objective.speed_rad_s, count, 1)
+    return Goals(quat_wxyz, speed_rad_s, rotations.length(rotations.turn_between(from_wxyz, quat_wxyz)) / speed_rad_s)
+
+
+def horizon_steps(config: ReorientConfig, goals: Goals, extra_s: Tensor | float) -> Tensor:
+    """The steps (N,) after which new goals are judged."""
+    objective, target_s = config.objective, goals.remaining_s[:, 0]
+    seconds = target_s + extra_s if objective.paced else torch.full_like(target_s, objective.horizon_s)
+    return (seconds * config.timing.policy_hz).ceil().clamp(min=1).long()
