@@ -1,5 +1,6 @@
 """What every command shares: option parsing and exit statuses."""
 
+import os
 import sys
 from collections.abc import Callable
 from typing import NoReturn, TypeVar
@@ -13,6 +14,7 @@ Options = TypeVar("Options")
 CHECK_FAILED = 1
 BAD_INPUT = 2
 INTERRUPTED = 130
+PIPE_CLOSED = 141
 
 
 def run(options_type: type[Options], main: Callable[[Options], int | None], name: str) -> NoReturn:
@@ -24,6 +26,8 @@ def run(options_type: type[Options], main: Callable[[Options], int | None], name
             config=(tyro.conf.OmitArgPrefixes, tyro.conf.FlagCreatePairsOff, tyro.conf.DisallowNone),
         )
         sys.exit(main(options))
+    except BrokenPipeError:
+        os._exit(PIPE_CLOSED)  # The reader has left, as `head` does; an ordinary exit would flush to it again.
     except (InputError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(BAD_INPUT)

@@ -81,5 +81,6 @@ def test_the_cuda_kernel_under_the_simulator_agrees_with_the_cpu():
 
 
 def test_the_search_needs_only_numpy_and_numba():
-    code = "import sys, graspgen.search.cpu, graspgen.search.tables; print(*{'mujoco', 'trimesh', 'pyarrow'} & {*sys.modules})"
-    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout == "\n"
+    code = "import sys, graspgen.search.cpu, graspgen.search.tables; print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
+    assert not {"mujoco", "trimesh", "pyarrow"} & set(loaded)

@@ -24,9 +24,11 @@ SEEDS = st.integers(0, 2**32 - 1)
 ODD_HAND = """
 <mujoco><compiler angle="radian"/>
   <default><joint range="-0.3 1.4" axis="0 1 0"/></default>
-  <asset><mesh name="wedge" vertex="-.01 -.01 0  .01 -.01 0  .01 .01 0  -.01 .01 0  0 -.005 .04  .002 .005 .04"/></asset>
+  <asset>
+    <mesh name="wedge" vertex="-.01 -.01 0  .01 -.01 0  .01 .01 0  -.01 .01 0  0 -.005 .04  .002 .005 .04"/></asset>
   <worldbody><body name="palm"><geom type="cylinder" size=".05 .01"/>
-    <body pos="-.04 0 .03"><joint name="a0" ref="0.2" pos="0 0 -.005"/><geom type="capsule" size=".008 .015" pos="0 0 .02"/>
+    <body pos="-.04 0 .03"><joint name="a0" ref="0.2" pos="0 0 -.005"/>
+      <geom type="capsule" size=".008 .015" pos="0 0 .02"/>
       <body pos="0 0 .05"><joint name="a1"/><geom type="ellipsoid" size=".007 .01 .018" pos="0 0 .02"/></body></body>
     <body pos=".03 .03 .03" euler="0 0 3.6"><joint name="b0"/><joint name="b1" axis="1 0 .2" range="-.3 .3"/>
       <geom type="box" size=".008 .007 .02" pos="0 0 .02"/>
