@@ -87,6 +87,7 @@ class _Group(nn.Module):
     def __init__(self, name: str) -> None:
         super().__init__()
         self._name = name
+        self.register_buffer("nothing", Tensor())  # rsl_rl takes an empty state for a missing one on resuming.
 
     def forward(self, observations: TensorDict) -> Tensor:
         return observations[self._name]
