@@ -26,6 +26,7 @@ class Reinforce:
     critic_groups: tuple[str, ...]
     actor_from: str | None = None
     critic_from: str | None = None
+    algorithm: type[PPO] = PPO
 
     def build(self, env: Environment, learning: Learning, checkpoints: Checkpoints, device: str) -> PPO:
         observations = env.get_observations()
@@ -35,7 +36,7 @@ class Reinforce:
             actor.load_state_dict(checkpoints(self.actor_from)["actor"])
         if self.critic_from:
             critic.load_state_dict(checkpoints(self.critic_from)["algorithm"]["critic_state_dict"])
-        return PPO(
+        return self.algorithm(
             actor,
             critic,
             RolloutStorage("rl", env.num_envs, learning.rollout_steps, observations, [env.num_actions], device),

@@ -18,6 +18,8 @@ class FinalConfig(PoseReachConfig):
 class Residual:
     w: float = 0.5
     """The correction weight wherever `--w` gives none. Training draws its own."""
+    unit: float = 0.5
+    """A correction of this size on every actuator costs `w`, where a step of survival earns 1."""
     l1: bool = False
     """Charge for the correction's absolute size, not its square."""
     nominal_noise: Range = (0.0, 0.2)
@@ -25,6 +27,7 @@ class Residual:
 
     def __post_init__(self) -> None:
         require(self.w <= LARGEST_W, f"filter.w must not exceed {LARGEST_W:g}")
+        require(self.unit > 0, "filter.unit must be above 0")
 
 
 @dataclass(frozen=True)
@@ -69,7 +72,9 @@ class ReachabilityConfig(FinalConfig):
 
 FILTER_PRESETS = {
     "small": FilterConfig(
-        learning=Learning(samples={"b1": 3_000_000}, envs=512, rollout_steps=16, epochs=2, initial_noise=0.3)
+        learning=Learning(
+            samples={"b1": 3_000_000}, envs=512, rollout_steps=16, epochs=3, initial_noise=0.3, entropy=0.0
+        )
     ),
     "full": FilterConfig(
         learning=Learning(

@@ -5,6 +5,8 @@ from typing import Any
 
 import torch
 from rsl_rl.algorithms import PPO
+from tensordict import TensorDict
+from torch import Tensor
 
 from trainer.config import Learning
 from trainer.frozen import frozen_run
@@ -21,6 +23,21 @@ from trainer.tasks.pose_reach.show import show
 from trainer.tasks.pose_reach.world import load_controller
 
 FIRST_VALUE = 0.8
+NOISE_MEMORY = 0.8
+
+
+class PersistentPPO(PPO):
+    """PPO whose exploration noise lasts for several steps. One step's correction hardly changes the risk of a drop."""
+
+    _noise: Tensor | None = None
+
+    def act(self, obs: TensorDict) -> Tensor:
+        white = torch.randn_like(super().act(obs))
+        last = white if self._noise is None else self._noise
+        self._noise = NOISE_MEMORY * last + (1 - NOISE_MEMORY**2) ** 0.5 * white
+        self.transition.actions = actions = self.actor.output_mean + self.actor.output_std * self._noise
+        self.transition.actions_log_prob = self.actor.get_output_log_prob(actions)
+        return actions
 
 
 class LearnToFilter(Reinforce):
@@ -62,7 +79,7 @@ def graph(run: Run) -> Graph:
 
 TASK = Task(
     presets=FILTER_PRESETS,
-    stages={"b1": LearnToFilter(("filter",), ("filter", "privileged"))},
+    stages={"b1": LearnToFilter(("filter",), ("filter", "privileged"), algorithm=PersistentPPO)},
     headline=("drops/per_minute", 20.0),
     set_up=pose_reach.set_up,
     make_env=lambda run, grasps, *rest: FilterEnv(run, pose_reach.train_rows(grasps), *rest),

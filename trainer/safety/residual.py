@@ -5,8 +5,9 @@ from torch import Tensor, nn
 
 from trainer.tasks.pose_reach.controller import Controller
 
-FREE_SCALE, GRIP_SCALE = 0.3, 0.15
-"""Sizes of the free correction and of a finger's press, against braking."""
+FREE_SCALE, BRAKE_SCALE, GRIP_SCALE = 0.15, 1.5, 0.15
+SOFTEST_W = 0.5
+"""Under a squared charge the best correction falls as 1 / w, so outputs are divided by w plus this."""
 
 
 class Correction(nn.Module):
@@ -26,10 +27,10 @@ class Correction(nn.Module):
         self._sizes = [moves.shape[1], 1, fingers.count]
         self.outputs = sum(self._sizes)
 
-    def forward(self, outputs: Tensor, situation: Tensor, nominal: Tensor) -> Tensor:
-        free, brake, grip = outputs.split(self._sizes, dim=1)
+    def forward(self, outputs: Tensor, situation: Tensor, nominal: Tensor, w: Tensor) -> Tensor:
+        free, brake, grip = (outputs / (w + SOFTEST_W)).split(self._sizes, dim=1)
         press = (grip @ self.finger_actuators) * self._pressing(situation)
-        return (nominal + FREE_SCALE * free - brake * nominal + GRIP_SCALE * press).clamp(-1, 1)
+        return (nominal + FREE_SCALE * free - BRAKE_SCALE * brake * nominal + GRIP_SCALE * press).clamp(-1, 1)
 
 
 class ResidualFilter(nn.Module):
@@ -41,7 +42,7 @@ class ResidualFilter(nn.Module):
 
     def forward(self, situation: Tensor, nominal: Tensor, w: Tensor | None = None) -> Tensor:
         w = torch.full_like(nominal[:, :1], self.w) if w is None else w
-        return self.correction(self.actor(filter_inputs(situation, nominal, w)), situation, nominal)
+        return self.correction(self.actor(filter_inputs(situation, nominal, w)), situation, nominal, w)
 
 
 def filter_inputs(situation: Tensor, nominal: Tensor, w: Tensor) -> Tensor:
