@@ -81,7 +81,7 @@ class Pace:
 class Learning:
     samples: dict[str, int] = field(default_factory=dict)
     """Each stage's budget. A time limit is shared out in the same proportions."""
-    envs: int = 1024
+    envs: int = 512
     rollout_steps: int = 8
     hidden: tuple[int, ...] = (256, 128)
     initial_noise: float = 0.4
@@ -94,10 +94,15 @@ class Learning:
     """At the start of a stage that trains a new network; PPO then steers it by `target_kl`."""
     fine_tuning_rate: float = 1e-4
     target_kl: float = 0.03
+    fine_tuning_kl: float = 0.03
+    """Replaces `target_kl` in a stage that carries on from a trained actor."""
+    averaged_iterations: int = 1
+    """The stored policy is a running mean over about this many iterations, which removes the noise of small batches."""
 
     def __post_init__(self) -> None:
         counts = (self.envs, self.rollout_steps, self.epochs, self.minibatches, *self.hidden, *self.samples.values())
         require(min(counts) > 0, "samples, envs, rollout_steps, epochs, minibatches and hidden must be above 0")
+        require(self.averaged_iterations > 0, "averaged_iterations must be above 0")
         require(self.minibatches <= self.envs * self.rollout_steps, "minibatches must not exceed envs * rollout_steps")
 
 

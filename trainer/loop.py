@@ -3,6 +3,7 @@
 rsl_rl's own runner counts iterations only. This one stops on time or samples, and saves the curricula too.
 """
 
+import copy
 import time
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
@@ -33,12 +34,14 @@ class StageLoop:
         torch.manual_seed(run.seed + run.samples)
         self._algorithm = run.task.stages[stage].build(env, run.config.learning, run.checkpoint, device)
         self._progress = StageProgress()
+        self._mean_actor = copy.deepcopy(self._algorithm.get_policy().state_dict())
         names = list(run.task.stages)
         self._earlier = {name: run.stages[name] for name in names[: names.index(stage)]}
         if stage in run.stages:
             checkpoint = run.checkpoint(stage)
             self._algorithm.load(checkpoint["algorithm"], None, strict=True)
             self._progress = StageProgress(**checkpoint["progress"])
+            self._mean_actor = {name: values.to(device) for name, values in checkpoint["actor"].items()}
             env.load_state_dict(checkpoint["env"])
         elif self._earlier:
             env.load_state_dict(run.checkpoint(list(self._earlier)[-1])["env"])
@@ -86,6 +89,7 @@ class StageLoop:
             losses, learner = algorithm.update()
         ended = time.perf_counter()
         self._progress.samples += steps * env.num_envs
+        self._average_actor(self._progress.samples // (steps * env.num_envs))
         return {
             **env.statistics(),
             **{f"loss/{name}": value for name, value in losses.items()},
@@ -95,9 +99,16 @@ class StageLoop:
             "speed/share_updating": (ended - collected) / (ended - began),
         }
 
+    def _average_actor(self, iterations: int) -> None:
+        """A young actor changes fast, so the mean never spans more than a fifth of the stage so far."""
+        span = min(self._run.config.learning.averaged_iterations, 1 + iterations // 5)
+        for name, newest in self._algorithm.get_policy().state_dict().items():
+            mean = self._mean_actor[name]
+            mean.copy_(mean.lerp(newest, 1 / span) if mean.is_floating_point() else newest)
+
     def _save(self) -> None:
         checkpoint = {
-            "actor": self._algorithm.get_policy().state_dict(),
+            "actor": self._mean_actor,
             "algorithm": self._algorithm.save(),
             "env": self._env.state_dict(),
             "progress": asdict(self._progress),

@@ -96,7 +96,7 @@ def test_settings_reach_nested_values():
         ("learning.envs", "NAME=VALUE"),
         ("learning=3", "is a group"),
         ("learning.envs=0", "above 0"),
-        ("learning.envs=2.5", "like 1024"),
+        ("learning.envs=2.5", "like 512"),
         ("drop_m=-1", "not negative"),
         ("conditions.link_friction=[1]", r"like \[0.2, 0.6\]"),
         ("timing.policy_hz=50", "must divide"),
