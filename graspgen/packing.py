@@ -192,6 +192,7 @@ def _pack_chains(world: World, hand: Hand, shapes: list[Shape], body_frame: np.n
     """Choose each chain's spheres, and those of them that may touch the object."""
     own_coordinates = np.bincount(world.coordinate_chain[: world.coordinates], minlength=world.chains)
     tips_only = np.median(own_coordinates[1:]) >= _DEXTEROUS_COORDINATES
+    world.sphere_self_radius = -1.0
     for chain in range(world.chains):
         members = [geom for geom in range(world.hand_shapes) if world.shape_chain[geom] == chain]
         padded = {geom: shapes[geom] for geom in members if world.shape_pad[geom].any()}
@@ -212,7 +213,7 @@ def _pack_chains(world: World, hand: Hand, shapes: list[Shape], body_frame: np.n
         world.sphere_shape[chain, :count] = spheres.shape[chosen]
         world.sphere_centre[first : first + count] = spheres.centre_m[chosen]
         world.sphere_radius[chain, :count] = spheres.radius_m[chosen]
-        may_overlap = exempt[spheres.shape[chosen]] | (chain == PALM_CHAIN)
-        world.sphere_self_radius[chain, :count] = np.where(
-            may_overlap, -1.0, _CORNER_ALLOWANCE * spheres.radius_m[chosen]
+        may_overlap = exempt[spheres.shape[chosen]]
+        world.sphere_self_radius[chain, :count][~may_overlap] = (
+            _CORNER_ALLOWANCE * spheres.radius_m[chosen][~may_overlap]
         )

@@ -6,8 +6,20 @@ from .draws import below
 from .field import edge_closeness, field_distance
 from .jit import kernel
 from .kinematics import object_pose
-from .layout import COST, MAX_CANDIDATES, MAX_SPHERES, MAX_STRAINS, NODE_BLOCK, POINT, PUSH, TWIST, Scratch, World
-from .vectors import add_scaled, cross, dot, load, rotate, scale, sub, untransform
+from .layout import (
+    COST,
+    MAX_CANDIDATES,
+    MAX_SPHERES,
+    MAX_STRAINS,
+    NODE_BLOCK,
+    PALM_CHAIN,
+    POINT,
+    PUSH,
+    TWIST,
+    Scratch,
+    World,
+)
+from .vectors import ZERO, add_scaled, cross, dot, load, load_column, rotate, scale, sub, untransform
 
 NEAR_M = 0.0035
 """A probe this close to touching is left to the contact repair."""
@@ -24,7 +36,7 @@ def _measure_probes(world: World, scratch: Scratch, first: int, count: int) -> N
     """Fill `scratch.block[0]` with how far each probe is from touching, to the nearest voxel. This loop vectorises."""
     frame = object_pose(scratch)
     per_m = 1.0 / world.field_cell
-    start = scale(sub(untransform(frame, (0.0, 0.0, 0.0)), load(world.field_origin, 0)), per_m)
+    start = scale(sub(untransform(frame, ZERO), load(world.field_origin, 0)), per_m)
     xs, ys, zs = world.entry_probe[0, first:], world.entry_probe[1, first:], world.entry_probe[2, first:]
     voxels, radii = scratch.block[1], world.entry_probe[3, first:]
     for index in range(count):
@@ -43,8 +55,8 @@ def _measure_probes(world: World, scratch: Scratch, first: int, count: int) -> N
 
 @kernel
 def _add_candidate(world: World, scratch: Scratch, chain: int, entry: int) -> None:
-    frame, probe = object_pose(scratch), world.entry_probe
-    centre = untransform(frame, (np.float64(probe[0, entry]), np.float64(probe[1, entry]), np.float64(probe[2, entry])))
+    frame = object_pose(scratch)
+    centre = untransform(frame, load_column(world.entry_probe, 0, entry))
     distance, outward = field_distance(world, centre)
     normal = rotate(frame, scale(outward, -1.0))
     effort, strain = world.entry_effort[entry], 0.0
@@ -63,11 +75,8 @@ def _add_candidate(world: World, scratch: Scratch, chain: int, entry: int) -> No
     table[COST, slot] = _EDGE_COST * edge_closeness(world, point, outward) + _STRAIN_COST * strain
     twist = scale(cross(arm, normal), 1.0 / world.object_radius)
     for axis in range(3):
-        table[PUSH + axis, slot], table[TWIST + axis, slot], table[POINT + axis, slot] = (
-            normal[axis],
-            twist[axis],
-            arm[axis],
-        )
+        table[PUSH + axis, slot], table[TWIST + axis, slot] = normal[axis], twist[axis]
+        table[POINT + axis, slot] = arm[axis]
 
 
 @kernel
@@ -101,17 +110,15 @@ def entry_hits_object(world: World, scratch: Scratch, chain: int, entry: int, pr
 @kernel
 def entry_hits_fingers(world: World, scratch: Scratch, chain: int, entry: int) -> bool:
     """Whether the entry's spheres overlap those of the fingers that are placed. Its own chain must be lifted."""
+    if chain == PALM_CHAIN:
+        return False
     placed, centres = scratch.placed, world.entry_centres[entry]
     for sphere in range(world.chain_spheres[chain]):
         x, y, z = centres[sphere, 0], centres[sphere, 1], centres[sphere, 2]
         radius, overlaps = world.sphere_self_radius[chain, sphere], False
-        for other in range(MAX_SPHERES, world.chains * MAX_SPHERES):
-            dx, dy, dz, reach = (
-                placed[0, other] - x,
-                placed[1, other] - y,
-                placed[2, other] - z,
-                placed[3, other] + radius,
-            )
+        for other in range((world.chains - 1) * MAX_SPHERES):
+            dx, dy, dz = placed[0, other] - x, placed[1, other] - y, placed[2, other] - z
+            reach = placed[3, other] + radius  # negative for a sphere that is lifted or exempt
             overlaps |= dx * dx + dy * dy + dz * dz < reach * abs(reach)
         if overlaps:
             return True
@@ -120,17 +127,25 @@ def entry_hits_fingers(world: World, scratch: Scratch, chain: int, entry: int) -
 
 @kernel
 def lift_chain(scratch: Scratch, chain: int) -> None:
-    for slot in range(chain * MAX_SPHERES, (chain + 1) * MAX_SPHERES):
-        scratch.placed[0, slot] = scratch.placed[1, slot] = scratch.placed[2, slot] = scratch.placed[3, slot] = _OFF
+    if chain != PALM_CHAIN:
+        radii = scratch.placed[3, (chain - 1) * MAX_SPHERES :]
+        for sphere in range(MAX_SPHERES):
+            radii[sphere] = _OFF
 
 
 @kernel
 def place_chain(world: World, scratch: Scratch, chain: int, entry: int) -> None:
-    """Put the chain in the entry's configuration."""
-    for sphere in range(world.chain_spheres[chain]):
-        for axis in range(3):
-            scratch.placed[axis, chain * MAX_SPHERES + sphere] = world.entry_centres[entry, sphere, axis]
-        scratch.placed[3, chain * MAX_SPHERES + sphere] = world.sphere_self_radius[chain, sphere]
+    """Make the entry's spheres obstacles to the other fingers. The tables already keep clear of the palm."""
+    if chain != PALM_CHAIN:
+        for sphere in range(MAX_SPHERES):
+            slot = np.uint64((chain - 1) * MAX_SPHERES + sphere)
+            for axis in range(3):
+                scratch.placed[axis, slot] = world.entry_centres[entry, sphere, axis]
+            scratch.placed[3, slot] = world.sphere_self_radius[chain, sphere]
+
+
+@kernel
+def pose_chain(world: World, scratch: Scratch, chain: int, entry: int) -> None:
     for coordinate in range(world.coordinates):
         if world.coordinate_chain[coordinate] == chain:
             scratch.z[coordinate] = world.entry_z[entry, coordinate]

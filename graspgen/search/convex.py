@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from .jit import kernel
+from .jit import inlined, kernel
 from .layout import BOX, CYLINDER, HULL, MAX_VERTICES, World
 from .vectors import Pose, Vector, add_scaled, cross, dot, length, load, scale, sub, transform, unrotate
 
@@ -13,7 +13,7 @@ _MAX_STEPS = 32
 _HEIGHT_STEPS = 2.0**30 / MAX_VERTICES
 
 
-@kernel
+@inlined
 def _hull_support(world: World, shape: int, direction: Vector) -> Vector:
     # Height and index share one integer, because an integer maximum vectorises and a float argmax doesn't.
     factor = _HEIGHT_STEPS / world.shape_bound[shape]
@@ -27,7 +27,7 @@ def _hull_support(world: World, shape: int, direction: Vector) -> Vector:
     return np.float64(hull[0, top]), np.float64(hull[1, top]), np.float64(hull[2, top])
 
 
-@kernel
+@inlined
 def support(world: World, shape: int, pose: Pose, direction: Vector) -> Vector:
     """The point of a shape, without its rounding, that lies farthest along a unit direction."""
     x, y, z = local = unrotate(pose, direction)
@@ -45,7 +45,7 @@ def support(world: World, shape: int, pose: Pose, direction: Vector) -> Vector:
     return transform(pose, point)
 
 
-@kernel
+@inlined
 def _nearest_on_triangle(a: Vector, b: Vector, c: Vector) -> tuple[float, float]:
     """The weights of b and c at the point nearest to the origin, given that it isn't on the side bc."""
     ab, ac = sub(b, a), sub(c, a)

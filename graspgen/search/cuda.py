@@ -26,7 +26,7 @@ def _run_attempts(
     found: Array,
     count: Array,
 ) -> None:
-    index = cuda.grid(1)
+    index: int = cuda.grid(1)  # type: ignore[call-arg]
     if index < len(outcomes):
         scratch, grasp = cuda.local.array(1, SCRATCH), cuda.local.array(1, GRASP)
         outcomes[index] = attempt_grasp(world[0], region[0], scratch[0], nodes, features, key, first + index, grasp[0])

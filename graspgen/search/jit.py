@@ -11,7 +11,7 @@ from numba.extending import register_jitable
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # No kernel allocates, so reference counting is off. NaN and infinity keep their meaning.
-_OPTIONS = {"fastmath": {"contract", "reassoc", "arcp", "nsz"}, "error_model": "numpy", "_nrt": False}
+_OPTIONS: dict[str, Any] = {"fastmath": {"contract", "reassoc", "arcp", "nsz"}, "error_model": "numpy", "_nrt": False}
 
 SOURCE_SHA256 = hashlib.sha256(b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.glob("*.py"))))).hexdigest()
 
@@ -19,6 +19,11 @@ SOURCE_SHA256 = hashlib.sha256(b"".join(map(Path.read_bytes, sorted(Path(__file_
 def kernel(function: Function) -> Function:
     """Compiled, for the CPU or CUDA, when a kernel calls it; plain Python when Python does."""
     return register_jitable(**_OPTIONS)(function)
+
+
+def inlined(function: Function) -> Function:
+    """A `kernel` that is called so often that the call itself shows."""
+    return register_jitable(forceinline=True, **_OPTIONS)(function)
 
 
 def named_for_source(function: Function) -> Function:

@@ -2,8 +2,16 @@
 
 import math
 
+import numpy as np
+
 from .jit import kernel
 from .layout import Scratch
+
+
+@kernel
+def span(start: int, stop: int) -> range:
+    """An unsigned range. With a signed start, Numba checks every index for wrap-around, and loops become gathers."""
+    return range(np.uint64(start), np.uint64(stop))
 
 
 @kernel
@@ -26,7 +34,7 @@ def factor(scratch: Scratch, size: int) -> bool:
         scratch.row_start[row] = start
         for column in range(start, row + 1):
             value = matrix[row, column]
-            for inner in range(max(start, scratch.row_start[column]), column):
+            for inner in span(max(start, scratch.row_start[column]), column):
                 value -= matrix[row, inner] * matrix[column, inner]
             if column < row:
                 matrix[row, column] = value * matrix[column, column]
@@ -43,13 +51,13 @@ def solve(scratch: Scratch, size: int, slot: int) -> None:
     matrix, vector = scratch.matrix, scratch.vector[slot]
     for row in range(size):
         value = vector[row]
-        for column in range(scratch.row_start[row], row):
+        for column in span(scratch.row_start[row], row):
             value -= matrix[row, column] * vector[column]
         vector[row] = value * matrix[row, row]
     for row in range(size - 1, -1, -1):
         value = vector[row] * matrix[row, row]
         vector[row] = value
-        for column in range(scratch.row_start[row], row):
+        for column in span(scratch.row_start[row], row):
             vector[column] -= matrix[row, column] * value
 
 

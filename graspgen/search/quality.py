@@ -1,6 +1,6 @@
 """A squeezed grasp's quality: the log-odds that it holds in simulation, predicted without simulating.
 
-The weights are a logistic fit to simulated hold tests over six hands and eleven objects (docs/method.md).
+The weights are a logistic fit to simulated hold tests over six hands and ten objects (docs/method.md).
 """
 
 import math

@@ -4,12 +4,20 @@ import math
 
 import numpy as np
 
-from .candidates import NEAR_M, entry_hits_fingers, entry_hits_object, find_candidates, lift_chain, place_chain
+from .candidates import (
+    NEAR_M,
+    entry_hits_fingers,
+    entry_hits_object,
+    find_candidates,
+    lift_chain,
+    place_chain,
+    pose_chain,
+)
 from .draws import below
 from .jit import kernel
 from .kinematics import place_object
-from .layout import COST, NO_CHAIN, OBJECT_FRAME, PALM_CHAIN, POINT, PUSH, TWIST, Array, Outcome, Scratch, World
-from .vectors import ZERO, Quaternion, Vector, add, add_scaled, dot, load, store
+from .layout import COST, NO_CHAIN, OBJECT_FRAME, PALM_CHAIN, POINT, PUSH, TWIST, Outcome, Scratch, World
+from .vectors import ZERO, Quaternion, Vector, add, add_scaled, dot, load, load_column, store
 
 MIN_CONTACTS = 3
 """Two contacts hold by torsional friction alone, which real fingertips and many simulators lack."""
@@ -42,15 +50,6 @@ def survey(world: World, scratch: Scratch, quat_wxyz: Quaternion, position: Vect
 
 
 @kernel
-def _column(table: Array, first_row: int, slot: int) -> Vector:
-    return (
-        np.float64(table[first_row, slot]),
-        np.float64(table[first_row + 1, slot]),
-        np.float64(table[first_row + 2, slot]),
-    )
-
-
-@kernel
 def _single(v: Vector) -> tuple[np.float32, np.float32, np.float32]:
     return np.float32(v[0]), np.float32(v[1]), np.float32(v[2])
 
@@ -66,9 +65,13 @@ def _rate_candidates(world: World, scratch: Scratch, chain: int) -> float:
     for other in range(world.chains):
         slot, table, weight = scratch.picked[other], scratch.candidate[other], scratch.picked_weight[other]
         if other != chain and slot != _IDLE:
-            force = add_scaled(force, _column(table, PUSH, slot), weight)
-            torque = add_scaled(torque, _column(table, TWIST, slot), weight)
-            moment, total, others = add_scaled(moment, _column(table, POINT, slot), weight), total + weight, others + 1
+            force = add_scaled(force, load_column(table, PUSH, slot), weight)
+            torque = add_scaled(torque, load_column(table, TWIST, slot), weight)
+            moment, total, others = (
+                add_scaled(moment, load_column(table, POINT, slot), weight),
+                total + weight,
+                others + 1,
+            )
     mean, residual = total / others if others else 1.0, dot(force, force) + dot(torque, torque)
     (fx, fy, fz), (tx, ty, tz), (mx, my, mz) = _single(force), _single(torque), _single(moment)
     lightest, heaviest, centring = _single((_LIGHTEST_SHARE * mean, _HEAVIEST_SHARE * mean, _CENTRING_PER_M2))
@@ -125,6 +128,7 @@ def _place_idle(world: World, scratch: Scratch, chain: int) -> bool:
             entry_hits_object(world, scratch, chain, entry, NEAR_M) or entry_hits_fingers(world, scratch, chain, entry)
         ):
             place_chain(world, scratch, chain, entry)
+            pose_chain(world, scratch, chain, entry)
             return True
     return False
 
@@ -134,7 +138,7 @@ def choose_contacts(world: World, scratch: Scratch) -> Outcome:
     """After `survey` or `drop_culprit`: fill z and rough contacts, by coordinate descent over the chains."""
     position = load(scratch.position, 0)
     store(scratch.frame[OBJECT_FRAME], 3, position)
-    place_chain(world, scratch, PALM_CHAIN, world.table_start[scratch.posture, PALM_CHAIN])
+    pose_chain(world, scratch, PALM_CHAIN, world.table_start[scratch.posture, PALM_CHAIN])
     for chain in range(world.chains):
         if scratch.picked[chain] == _IDLE:
             lift_chain(scratch, chain)
@@ -153,10 +157,10 @@ def choose_contacts(world: World, scratch: Scratch) -> Outcome:
         slot, contact = scratch.picked[chain], scratch.contacts
         if slot != _IDLE:
             entry = int(scratch.candidate_entry[chain, slot])
-            place_chain(world, scratch, chain, entry)
+            pose_chain(world, scratch, chain, entry)
             scratch.contact_shape[contact] = world.sphere_shape[chain, world.entry_sphere[entry]]
-            store(scratch.contact_point, contact, add(position, _column(scratch.candidate[chain], POINT, slot)))
-            store(scratch.contact_normal, contact, _column(scratch.candidate[chain], PUSH, slot))
+            store(scratch.contact_point, contact, add(position, load_column(scratch.candidate[chain], POINT, slot)))
+            store(scratch.contact_normal, contact, load_column(scratch.candidate[chain], PUSH, slot))
             scratch.contacts = contact + 1
         elif chain != PALM_CHAIN and not _place_idle(world, scratch, chain):
             return Outcome.OBJECT_COLLISION

@@ -9,7 +9,7 @@ import math
 from .jit import kernel
 from .kinematics import object_pose, point_velocity
 from .layout import ROOT_FRAME, Scratch, World
-from .linear import clear_matrix, factor, solve_unit
+from .linear import clear_matrix, factor, solve_unit, span
 from .vectors import ZERO, Vector, add_scaled, cross, dot, length, load, scale, store, sub, tangents
 
 CONTACT_N_PER_M = 20_000.0
@@ -58,7 +58,7 @@ def fill_stiffness(world: World, scratch: Scratch) -> None:
         for column in range(first + 6):
             spring = scale(load(jacobian, column), CONTACT_N_PER_M)
             if dot(spring, spring) > 0.0:
-                for row in range(column, first + 6):
+                for row in span(column, first + 6):
                     scratch.matrix[row, column] += dot(spring, load(jacobian, row))
         _add_finger_preload(world, scratch, contact)
 

@@ -21,6 +21,11 @@ def load(rows: Array, row: int) -> Vector:
 
 
 @kernel
+def load_column(rows: Array, first: int, column: int) -> Vector:
+    return np.float64(rows[first, column]), np.float64(rows[first + 1, column]), np.float64(rows[first + 2, column])
+
+
+@kernel
 def store(rows: Array, row: int, v: Vector) -> None:
     rows[row, 0], rows[row, 1], rows[row, 2] = v
 
