@@ -94,8 +94,8 @@ class Learning:
     """At the start of a stage that trains a new network; PPO then steers it by `target_kl`."""
     fine_tuning_rate: float = 1e-4
     target_kl: float = 0.03
-    fine_tuning_kl: float = 0.03
-    """Replaces `target_kl` in a stage that carries on from a trained actor."""
+    fine_tuning_kl_scale: float = 1.0
+    """Multiplies `target_kl` in a stage that carries on from a trained actor."""
     averaged_iterations: int = 1
     """The stored policy is a running mean over about this many iterations, which removes the noise of small batches."""
 

@@ -46,7 +46,7 @@ class Reinforce:
             lam=learning.gae_lambda,
             entropy_coef=learning.entropy,
             learning_rate=learning.fine_tuning_rate if self.actor_from else learning.learning_rate,
-            desired_kl=learning.fine_tuning_kl if self.actor_from else learning.target_kl,
+            desired_kl=learning.target_kl * (learning.fine_tuning_kl_scale if self.actor_from else 1),
             use_clipped_value_loss=False,
             device=device,
         )

@@ -90,7 +90,7 @@ FULL = PoseReachConfig(
 
 SMALL = PoseReachConfig(
     learning=Learning(
-        samples={"a1": 15_000_000, "a2": 1_000_000, "a3": 8_000_000}, fine_tuning_kl=0.015, averaged_iterations=30
+        samples={"a1": 15_000_000, "a2": 1_000_000, "a3": 8_000_000}, fine_tuning_kl_scale=0.5, averaged_iterations=30
     ),
     goals=GoalConfig(
         most_angle_rad=(0.8, 1.1),
