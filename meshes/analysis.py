@@ -37,8 +37,12 @@ def analyse(
         parts, notes = decompose(closed, occupancy, on_slow)
 
     gap_p99_m, gap_max_m = gap_m(parts, occupancy)
-    if (widest_m := hole_widths_m.max(initial=0)) > _NOTABLE_HOLE_M:
-        notes.append(f"Its surface has holes up to {widest_m * 1000:.0f} mm wide, which were closed.")
+    widest_m = float(hole_widths_m.max(initial=0))
+    gap_max_m = max(gap_max_m, widest_m / 2)  # The middle of a patch is that far from the user's own surface.
+    if widest_m > _NOTABLE_HOLE_M:
+        notes.append(
+            f"Its surface has holes up to {widest_m * 1000:.0f} mm wide, which were closed but get no contact."
+        )
     if gap_p99_m > _NOTABLE_GAP_M:
         notes.append(
             f"Its convex parts are over {gap_p99_m * 1000:.1f} mm from the mesh on 1% of the surface. "

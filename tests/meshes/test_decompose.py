@@ -111,6 +111,7 @@ def test_a_scan_with_no_underside_is_solid(tmp_path):
     solid = load_solid(saved(mesh, tmp_path / "a.obj"))
     assert [part.volume_m3 for part in solid.parts] == pytest.approx([0.04 * 0.05 * 0.06])
     assert "holes" in solid.notes[0]
+    assert 0.02 <= solid.gap_max_m < 0.03  # The middle of the underside is 20 mm from the mesh.
 
 
 def _bowl_of_one_sheet():
