@@ -77,7 +77,10 @@ class _Digit:
         path = np.vstack([data.xanchor[joints[flexes]], tip])
         length = np.linalg.norm(np.cross(np.diff(path, axis=0), data.xaxis[last]), axis=1).sum()
         beyond = along.max() - (tip - data.xanchor[joints[-1]]) @ _unit(tip - data.xanchor[joints[-1]])
-        return _Digit(finger, joints[flexes], np.sign(alignment[flexes]), tip_local, float(length + max(beyond, 0)))
+        length += max(beyond, 0)
+        if model.jnt_type[last] == mujoco.mjtJoint.mjJNT_SLIDE:  # Its anchor may be anywhere, even at the jaw's centre.
+            length = max(length, np.ptp(points, axis=0).max())
+        return _Digit(finger, joints[flexes], np.sign(alignment[flexes]), tip_local, float(length))
 
     def tip_at(self, data: mujoco.MjData) -> np.ndarray:
         body = self.finger.tip_bodies[0]

@@ -116,6 +116,12 @@ def test_sliding_jaws_face_each_other(load):
     np.testing.assert_allclose(hand.pad_normals[1:], [(0, 0, 1), (1, 0, 0), (-1, 0, 0)], atol=1e-9)
 
 
+def test_a_jaw_has_its_length_wherever_its_slide_is_anchored(load):
+    jaw = '<body pos="{} 0 0.04"><joint type="slide" axis="1 0 0" range="-0.02 0.02"/>{}</body>'
+    jaws = "".join(jaw.format(x, '<geom type="box" size="0.004 0.01 0.025"/>') for x in (-0.03, 0.03))
+    assert load(mjcf(f'<body name="palm">{PALM_GEOM}{jaws}</body>')).reach_m == pytest.approx(0.05)
+
+
 def test_a_second_hand_is_mentioned(load):
     other = mjcf_palm(attributes='pos="1 0 0"').replace('name="', 'name="left_')
     assert 'root = "left_palm"' in load(mjcf(mjcf_palm() + other)).describe()
