@@ -76,6 +76,8 @@ class SetBuild:
             solid = self.workers.call(make_solid, dataclasses.replace(measured, name=self.name), tell)
             scene = build_scene(self.hand, solid, self.options.mass, self.options.friction)
         self.progress.note(_describe_object(scene))
+        for note in solid.notes:
+            self.progress.warn(f"{self.name}: {note}")
 
         with staged(self.folder, "grasp_set", self.options.overwrite, resume_key(origin, scene.xml)) as staging:
             if staging.discarded_work:
@@ -217,4 +219,4 @@ def _describe_object(scene: Scene) -> str:
     parts = f"{len(solid.parts)} convex part{'s' * (len(solid.parts) > 1)}"
     gap = f"{1e3 * solid.gap_p99_m:.1f} mm over 99% of it and {1e3 * solid.gap_max_m:.1f} mm at most"
     fit = f", whose gap to the mesh is {gap}" if solid.gap_max_m else ""
-    return "\n  ".join([f"{solid.name}: {size} mm, {1e3 * scene.mass_kg:g} g, {parts}{fit}", *solid.notes])
+    return f"{solid.name}: {size} mm, {1e3 * scene.mass_kg:g} g, {parts}{fit}"

@@ -56,6 +56,9 @@ class TerminalProgress(Progress):
     def note(self, text: str) -> None:
         self._bars.console.print(text, soft_wrap=True)
 
+    def warn(self, text: str) -> None:
+        self.note(text)
+
     def close(self) -> None:
         with self._lock:
             self._stage = ""

@@ -135,6 +135,13 @@ def test_a_changed_mesh_is_noticed_and_no_path_is_stored(tmp_path):
         build_grasps(box_file(mesh, side=51), out=tmp_path, unit="mm", **QUICK)
 
 
+def test_a_repair_of_the_mesh_is_a_warning(tmp_path, no_pictures):
+    box = trimesh.creation.box([0.05] * 3)
+    trimesh.Trimesh(box.vertices, box.faces[1:]).export(tmp_path / "open.stl")
+    with pytest.warns(UserWarning, match="open: .*holes"):
+        build_grasps(tmp_path / "open.stl", out=tmp_path, **QUICK)
+
+
 @pytest.mark.parametrize("change", [None, "options", "software"])
 def test_only_the_same_build_goes_on_from_finished_shards(tmp_path, monkeypatch, shards_made, no_pictures, change):
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
