@@ -54,7 +54,7 @@ class PoseReader:
         self._match = functools.lru_cache(1024)(lambda names: match_joints(names, hand.joint_names))
         self._matches: dict[tuple[str, ...], JointMatch] = {}
         self._finder = LayoutFinder(
-            self.count_joints, hand.joint_names, source.vector_names, options.joints, options.column
+            self._match, self.count_joints, hand.joint_names, source.vector_names, options.joints, options.column
         )
         self._last_parquet: tuple[ParquetTable, Layout] | None = None
 
@@ -82,12 +82,14 @@ class PoseReader:
         for names, match in self._matches.items():
             for joint, index in match.columns.items():
                 matched[joint][names[index]] = None
+        others = list(dict.fromkeys(name for match in self._matches.values() for name in match.unmatched))
         return {
             "layout": "; ".join(dict.fromkeys(layout.description for layout in self.layouts.values())),
             "unit": ", ".join(sorted(self.units.applied)),
             "joints": {joint: ", ".join(names) for joint, names in matched.items() if names},
             "missing_joints": [joint for joint, names in matched.items() if not names],
-            "other_names": list(dict.fromkeys(name for match in self._matches.values() for name in match.unmatched)),
+            "other_names": others,
+            "second_set_of_joints": self.count_joints(others) > 1,
             "numbering_shifts": sorted({match.shift for match in self._matches.values()} - {0}),
             "negated_joints": [self.hand.joint_names[joint] for joint in self._axes.negated],
             "adroit_axes": self._axes.are_adroits,

@@ -23,7 +23,7 @@ class Units:
         self._unit = unit
         self._hinges = hand.model.jnt_type == mujoco.mjtJoint.mjJNT_HINGE
         self._lower, self._upper = joint_ranges(hand)
-        self._values = self._outside = self._beyond_one = 0
+        self._values = self._outside = self._beyond_one = self._negative = 0
         self.applied: set[str] = set()
 
     def to_radians(self, angles: np.ndarray, names: Sequence[str | None]) -> None:
@@ -45,6 +45,8 @@ class Units:
                 f"the values look like normalised actions: they lie between -1 and 1, and "
                 f"{self._outside / self._values:.0%} are well outside their joint's range. Pass --unit normalized, "
                 "or --unit rad if they are radians."
+                + " None is negative: map 0..1 onto -1..1 first."
+                * (not self._negative)
             )
 
     def _watch(self, angles: np.ndarray) -> None:
@@ -59,5 +61,6 @@ class Units:
         self._values += int(np.sum(~np.isnan(sample)))
         self._outside += int(np.sum(excess > 0.15))
         self._beyond_one += int(np.sum(np.abs(sample) > 1.2))
+        self._negative += int(np.sum(sample < 0))
         if self._values >= _ENOUGH_VALUES:
             self.check_not_normalized()

@@ -1,14 +1,20 @@
 """The card of a curated dataset."""
 
+import shlex
+from collections.abc import Mapping, Sequence
+from dataclasses import fields, replace
+from pathlib import Path
 from typing import Any
 
 from curation.curating.selection import RANDOM, SAME_EPISODE
+from curation.options import ReadOptions, Thresholds
 from curation.report.wording import counted, listed, share
 from curation.rules import UNPARSED
 from curation.scan import Scan
 from curation.sources.source import REMOVED_FOLDER, Source
 from graspgen import cards
 from graspgen.cards import Card, code, text
+from graspgen.hands import Hand
 
 _CARRIED_METADATA = (
     "license",
@@ -59,10 +65,34 @@ def curated_card(scan: Scan, record: dict[str, Any], globs: dict[str, str], cred
         "`source_row`. They belong to no split. A row can have several reasons." * (kept < rows),
         "## Values",
         _values(scan),
+        "Each data file holds the rows of one file of the source, which `manifest.json` names under `source_files`."
+        * (len(record["source_files"]) > len(globs)),
+        "## Making it again",
+        cards.code_block(record["command"], "sh"),
         "## Source and licence",
         *_credit(source, credit_files),
     )
     return Card(metadata, body)
+
+
+def rebuild_command(
+    source: Source,
+    hand: str | Path | Hand,
+    drop: Sequence[str],
+    reading: ReadOptions,
+    thresholds: Thresholds,
+    files: Mapping[str, Sequence[Any]],
+) -> str:
+    """With every option that decides the rows. `files` are by option, and appear without their folders."""
+    config = None if source.config == "default" else source.config
+    options = {"--hand": [hand.name if isinstance(hand, Hand) else Path(hand).name], "--drop": list(drop)}
+    options |= {option: [Path(file).name for file in paths] for option, paths in files.items()}
+    for group in (replace(reading, config=config, revision=source.store.revision), thresholds):
+        for field in fields(group):
+            if (value := getattr(group, field.name)) != field.default:
+                options[f"--{field.name.replace('_', '-')}"] = list(value) if isinstance(value, tuple) else [str(value)]
+    words = [word for option, values in options.items() if values for word in (option, *values)]
+    return shlex.join(["python", "-m", "pipelines.curate", source.store.name, *words, "--out", "CURATED"])
 
 
 def remarks(record: dict[str, Any]) -> list[str]:

@@ -14,7 +14,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from curation.curating.card import curated_card, remarks
+from curation.curating.card import curated_card, rebuild_command, remarks
 from curation.curating.lerobot import LeRobotCut
 from curation.curating.resume import run_steps
 from curation.curating.schema import common_schema
@@ -25,8 +25,8 @@ from curation.options import as_names, sort_options
 from curation.reading import open_reader
 from curation.rules import UNPARSED, RuleFunction, check_rule_names, make_rules
 from curation.scan import QUIET, Scan
+from curation.sources.pictures import is_picture_name
 from curation.sources.source import REMOVED_FOLDER, Source
-from curation.sources.splits import is_image_metadata
 from graspgen.cards import CARD_NAME
 from graspgen.errors import InputError
 from graspgen.hands import Hand
@@ -94,6 +94,10 @@ def curate(
     skip = [rule.name for rule in all_rules if rule.name not in drop]
     scan = Scan(reader, all_rules, thresholds, skip, for_curating=True, progress=progress)
     scan.require_checked("--drop", drop)
+    if scan.count([UNPARSED]) == sum(map(len, scan.flags.values())):
+        raise InputError(
+            f"{source}: no rule was checked, as no row can be parsed ({next(iter(scan.reasons.values()))})."
+        )
     if scan.has_broken_rows and UNPARSED not in drop:
         raise InputError(
             f"{source} has lines that are no rows of its table, so they can't be kept; `audit` lists them. Mend them, "
@@ -106,7 +110,12 @@ def curate(
         raise InputError(f"--drop {' '.join(drop)} leaves no row to train on{whole}. Drop less, or loosen a threshold.")
 
     reader.source.store.keep = False
-    write = partial(_write, scan, common_schema(reader), drop, overwrite, progress)
+    files = {
+        "--profile": [profile] * bool(profile),
+        "--rules": ["RULES.py" if callable(rule) else rule for rule in rules],
+    }
+    command = rebuild_command(reader.source, hand, drop, reading, thresholds, files)
+    write = partial(_write, scan, common_schema(reader), drop, command, overwrite, progress)
     with ExitStack() as held:
         # Neither folder appears before both are written, so a run that resumes finds none in its way.
         commit = write(held, selection, targets[0])
@@ -123,8 +132,8 @@ def _check_targets(source: Source, targets: list[Path], overwrite: bool) -> None
     if len(targets) > 1 and (resolved[0].is_relative_to(resolved[1]) or resolved[1].is_relative_to(resolved[0])):
         raise InputError("--control needs a folder of its own, beside --out.")
     sizes, tables = source.store.sizes, [path for _, path in source.files]
-    with_media = source.lerobot or any(map(is_image_metadata, tables))
-    copy_bytes = _SPARE * sum(sizes[path] for path in (sizes if with_media else tables))
+    pictures = [path for path in sizes if is_picture_name(path) and path.startswith(source.home)]
+    copy_bytes = _SPARE * sum(sizes[path] for path in (sizes if source.lerobot else tables + pictures))
     needed: dict[int, float] = {}
     for option, target in zip(("--out", "--control"), resolved, strict=False):
         source.check_outside(target, option, replaces=True)
@@ -144,6 +153,7 @@ def _write(
     scan: Scan,
     schema: pa.Schema,
     drop: list[str],
+    command: str,
     overwrite: bool,
     progress: Progress,
     held: ExitStack,
@@ -152,6 +162,9 @@ def _write(
 ) -> Callable[[], Curated]:
     """Write a cut to its staging folder. What is returned puts it in place."""
     source = scan.source
+    lerobot = LeRobotCut(scan, selection) if source.lerobot else None
+    shards = lerobot.shards() if lerobot else _shards(source, selection)
+    origins = {shard.kept_path: shard.source_path for shard in shards if not selection.bits[shard.source_path].all()}
     record = {
         "source": source.describe(),
         "hand": scan.reader.hand.name,
@@ -159,13 +172,13 @@ def _write(
         "thresholds": asdict(scan.thresholds),
         "control_seed": selection.seed,
         "splits": selection.splits,
+        "source_files": origins,
         "unread_files": source.unread,
+        "command": command + f" --control CONTROL --seed {selection.seed}" * (selection.seed is not None),
     }
     credit = {
         name: home + name for home in ("", source.home) for name in _CREDIT_FILES if source.store.size(home + name)
     }
-    lerobot = LeRobotCut(scan, selection) if source.lerobot else None
-    shards = lerobot.shards() if lerobot else _shards(source, selection)
     copies = credit | (lerobot.copies if lerobot else _rest_of_grasp_set(source))
     steps: list[Callable[[Path], None]] = [
         *(partial(write_shard, scan.reader, selection, schema, shard, on_rows=progress.advance) for shard in shards),
@@ -182,7 +195,7 @@ def _write(
     run_steps(steps, staging, progress)
     if lerobot:
         lerobot.write_metadata(staging.folder)
-    curated_card(scan, record, _globs(source, selection, shards), list(credit)).write(staging.folder)
+    curated_card(scan, record, _globs(source, origins), list(credit)).write(staging.folder)
     return lambda: Curated(out, staging.commit(_manifest_fields(scan, selection) | {"curation": record}))
 
 
@@ -197,8 +210,8 @@ def _shards(source: Source, selection: Selection) -> list[Shard]:
     return shards
 
 
-def _globs(source: Source, selection: Selection, shards: list[Shard]) -> dict[str, Any]:
-    kept = {shard.source_path: shard.kept_path for shard in shards if not selection.bits[shard.source_path].all()}
+def _globs(source: Source, origins: dict[str, str]) -> dict[str, Any]:
+    kept = {source_path: kept_path for kept_path, source_path in origins.items()}
     names = {split: [kept[path] for path in paths if path in kept] for split, paths in source.splits.items()}
     if source.lerobot:
         return names if len(names) > 1 else dict.fromkeys(names, "data/**/*.parquet")

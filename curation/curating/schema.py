@@ -1,7 +1,6 @@
 """Rows of any format as Parquet columns. Parquet and Arrow rows are left exactly as they are."""
 
 import json
-import mimetypes
 import posixpath
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -13,7 +12,7 @@ from curation.formats.parquet import ArrowTable, ParquetTable
 from curation.formats.registry import ARROW, PARQUET, format_of
 from curation.formats.table import Records, Rows, Table, is_list, is_text, to_json
 from curation.reading import PoseReader
-from curation.sources.pictures import picture_path
+from curation.sources.pictures import is_picture_name, picture_path
 from curation.sources.source import Source
 from curation.sources.splits import is_image_metadata
 from graspgen.errors import InputError
@@ -84,7 +83,7 @@ def _embed(source: Source, path: str, table: pa.Table) -> pa.Table:
             return None
         if not (found := picture_path(source, path, name)):
             raise InputError(f"it names the file {name!r}, which is not in the dataset. Restore it, or remove its row.")
-        if not (mimetypes.guess_type(found)[0] or "").startswith("image/") and not found.lower().endswith(".webp"):
+        if not is_picture_name(found):
             raise InputError(f"it names the file {name!r}, and only pictures can be embedded in a curated dataset.")
         return {"bytes": source.store.read(found), "path": posixpath.normpath(name)}
 

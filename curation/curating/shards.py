@@ -1,6 +1,5 @@
 """One source file becomes one shard of kept rows and one of removed rows, a batch at a time."""
 
-import mimetypes
 import shutil
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -10,15 +9,16 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from curation.curating.schema import whole_rows
 from curation.curating.selection import Selection
 from curation.formats.parquet import ParquetTable
-from curation.formats.table import Rows, Table, is_text
+from curation.formats.table import PEEK_ROWS, Rows, Table, is_list, is_text
 from curation.reading import PoseReader
 from curation.scan import read_ahead
-from curation.sources.pictures import is_media, picture_column, picture_path
+from curation.sources.pictures import is_media, is_picture_name, picture_path
 from curation.sources.source import Source
 from graspgen.errors import InputError
 
@@ -64,7 +64,7 @@ def write_shard(
             write(shard.kept_path, shard.edit(kept, kept_so_far) if shard.edit else kept)
             if reasons.any():
                 write(shard.removed_path, _removed(rows, reasons, selection, path, start))
-            _copy_linked_pictures(reader.source, path, kept, folder)
+            _copy_linked_pictures(reader.source, path, rows.table, folder)
             start, kept_so_far = start + len(rows), kept_so_far + kept.num_rows
             on_rows(len(rows))
         if start < len(bits):
@@ -95,14 +95,15 @@ def _removed(rows: Rows, reasons: np.ndarray, selection: Selection, path: str, s
     return table
 
 
-def _copy_linked_pictures(source: Source, path: str, kept: pa.Table, folder: Path) -> None:
-    """Pictures that the rows only name keep their place in the dataset."""
-    column = picture_column(kept.schema)
-    if column and is_text(kept.schema.field(column).type):
-        for name in filter(None, kept[column].unique().to_pylist()):
-            found = picture_path(source, path, name) or picture_path(source, "", name)
-            if found and (mimetypes.guess_type(found)[0] or "").startswith("image/"):
-                copy_file(source, found, folder / found)
+def _copy_linked_pictures(source: Source, path: str, rows: pa.Table, folder: Path) -> None:
+    """Pictures that the rows only name, in any column, keep their place in the dataset."""
+    for column in rows.columns:
+        if is_text(column.type.value_type if is_list(column.type) else column.type):
+            names = pc.list_flatten(column) if is_list(column.type) else column
+            if is_picture_name(next(filter(None, (name.as_py() for name in names[:PEEK_ROWS])), "")):
+                for name in filter(None, set(names.to_pylist())):
+                    if is_picture_name(name) and (found := picture_path(source, path, name)):
+                        copy_file(source, found, folder / found.removeprefix(source.home))
 
 
 def _encoding_like(table: Table) -> dict[str, Any]:

@@ -56,11 +56,15 @@ def open_json_lines(file: BinaryIO, context: FileContext) -> Table:
 
 
 def open_pickle(file: BinaryIO, context: FileContext) -> Table:
-    return open_tree(unpickle(file), context)
+    tree = unpickle(file)
+    _require_end(file)
+    return open_tree(tree, context)
 
 
 def open_npy(file: BinaryIO, context: FileContext) -> Table:
-    return open_tree(_read_npy(file), context)
+    array = _read_npy(file)
+    _require_end(file)
+    return open_tree(array, context)
 
 
 def open_npz(file: BinaryIO, context: FileContext) -> Table:
@@ -99,9 +103,17 @@ def _read_npy(file: Any) -> np.ndarray:
     if dtype.hasobject:
         return unpickle(file)
     if isinstance(getattr(file, "raw", None), io.FileIO) and all(shape) and shape:
-        return np.memmap(file, dtype, "r", file.tell(), shape, "F" if fortran else "C")
+        mapped = np.memmap(file, dtype, "r", file.tell(), shape, "F" if fortran else "C")
+        file.seek(mapped.offset + mapped.nbytes)
+        return mapped
     file.seek(0)
     return formats.read_array(file)
+
+
+def _require_end(file: BinaryIO) -> None:
+    """Recorders often save into one open file again and again, and the usual loaders then give the first part alone."""
+    if file.read(64).strip():
+        raise InputError("it holds several objects, saved one after another. Load them all, and save them as one.")
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -5,7 +5,6 @@ import itertools
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from functools import cached_property
 from typing import BinaryIO
 
 import pyarrow as pa
@@ -20,9 +19,9 @@ _HEAD_LINES = 100
 _NUMBER = re.compile(r"[-+\u2212]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
 _UNIT = re.compile(r"(?i)\s*[(\[]?(rad|radians?|deg|degrees?|°|-)[)\]]?\s*")
 _TOTAL = re.compile(r"(?i)\s*((grand |sub)?totals?|sum|average):?\s*")
-# Codes such as 007, and integers too long for int64, are text.
+# Codes such as 007 and +4930, inches, and integers too long for int64, are text.
 _INTEGER = r"^-?(0|[1-9]\d{0,17})$"
-_CODE = r"^[-+]?(0\d|\d{19,}$)"
+_CODE = r"""^[-+]?(0\d|\d{19,}$)|^\+\d+$|["']"""
 _THOUSANDS = r"^-?[1-9]\d{0,2},\d{3}$"
 
 csv.field_size_limit(BATCH_BYTES)
@@ -42,16 +41,17 @@ class SpreadsheetTable(Table):
         self.schema = pa.schema([(name, pa.string()) for name in self._names])
 
     def batches(self, columns: Sequence[str], everything: bool = False) -> Iterator[Rows]:
+        types = self._types(columns) if everything else {}
         for rows in self._read(self._names if everything else columns):
             if everything:
-                typed = {name: _convert(rows.column(name), kind) for name, kind in self._types.items()}
+                typed = {name: _convert(rows.column(name), kind) for name, kind in types.items()}
                 rows = Rows(pa.table(typed), rows.broken, rows.lines)
             yield rows
 
-    @cached_property
-    def _types(self) -> dict[str, pa.DataType]:
+    def _types(self, pose_columns: Sequence[str]) -> dict[str, pa.DataType]:
         fitting = {name: [pa.null(), pa.bool_(), pa.int64(), pa.float64(), pa.string()] for name in self._names}
         ambiguous = set(self._names)
+        holding: dict[str, set[str]] = {",": set(), r"\.": set(), r"(?i)\d|nan|inf": set()}
         for rows in self._read(self._names):
             for name, kinds in fitting.items():
                 cells = pc.utf8_trim_whitespace(rows.column(name))
@@ -59,7 +59,13 @@ class SpreadsheetTable(Table):
                 kinds[:] = [kind for kind in kinds if _fits(cells, kind)]
                 if not _all(pc.or_(*(pc.match_substring_regex(cells, form) for form in (_THOUSANDS, _INTEGER)))):
                     ambiguous.discard(name)
-        # Where nothing tells whether 1,234 is a thousand, it stays as it was written.
+                for pattern, names in holding.items():
+                    if name not in names and pc.match_substring_regex(cells, pattern).true_count:
+                        names.add(name)
+        # A column stays as it was written where nothing tells whether 1,234 is a thousand, where it has only words such
+        # as "none", and where it has 1,2 though the poses have decimal points.
+        commas, points, numbers = holding.values()
+        ambiguous |= set(self._names) - numbers | (commas if points.intersection(pose_columns) else set())
         return {
             name: pa.string() if name in ambiguous and kinds[0] == pa.float64() else kinds[0]
             for name, kinds in fitting.items()

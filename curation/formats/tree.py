@@ -27,8 +27,6 @@ from curation.formats.table import (
 )
 from graspgen.errors import InputError
 
-EPISODE_COLUMN = "episode"
-
 _CONTAINER_KEYS = ("poses", "data", "grasps", "episodes", "demos", "trajectories", "frames", "rows", "states")
 _WIDEST_OTHER = 4
 """Rows of up to this many numbers are points or rotations, not a hand."""
@@ -64,12 +62,17 @@ def _open_rows(tree: Any, context: FileContext) -> Table:
     numbered = all(re.search(r"\d", str(key)) for key, entry in entries.items() if isinstance(entry, dict))
     episodes = {key: entry for key, entry in entries.items() if isinstance(entry, dict) or _is_steps(entry)}
     if episodes and numbered and all(_is_episode(entry, key, context) for key, entry in episodes.items()):
+        # Keys that differ in more than a number, such as 025_mug and 011_banana, only sort poses that stand alone.
+        series = len({re.sub(r"\d+", "", str(key)) for key in episodes}) == 1
         return _ParallelArrays(
             {
                 f"{context.path}/{key}": episodes[key] if isinstance(episodes[key], dict) else {"pose": episodes[key]}
                 for key in sorted(episodes, key=lambda key: [part.zfill(20) for part in re.split(r"(\d+)", str(key))])
-            }
+            },
+            "episode" if series or re.search("(?i)episode|demo|traj|rollout|seq", str([*episodes])) else "group",
         )
+    if isinstance(tree, dict) and (stacked := _unstack(tree)):
+        return _ParallelArrays({f"{context.path}/{index}": episode for index, episode in enumerate(stacked)})
     if isinstance(tree, dict) and _holds_steps(tree, context):
         return _ParallelArrays({None: tree})
     if isinstance(tree, dict) and (context.count_joints(list(tree)) or _holds_one_pose(tree)):
@@ -110,7 +113,9 @@ class _RecordList(Table):
 
 
 class _ParallelArrays(Table):
-    def __init__(self, episodes: Mapping[str | None, dict[str, Any]]) -> None:
+    def __init__(self, episodes: Mapping[str | None, dict[str, Any]], label: str = "episode") -> None:
+        """`label` is the column that gets each episode's name."""
+        self._label = label
         self._episodes = {name: dict(_leaves(episode)) for name, episode in episodes.items()}
         for leaves in self._episodes.values():
             self.joint_names = _pop_names(leaves) or self.joint_names
@@ -118,7 +123,7 @@ class _ParallelArrays(Table):
             raise InputError("its episodes name their joints in different orders. Save them in one order.")
         name, first = next(iter(self._episodes.items()))
         fields = [(key, _column(leaf[:1]).type) for key, leaf in first.items() if _length(leaf) is not None]
-        self.schema = pa.schema(fields + [(EPISODE_COLUMN, pa.string())] * (name is not None))
+        self.schema = pa.schema(fields + [(label, pa.string())] * (name is not None))
 
     def peek(self, column: str) -> list[Any]:
         leaf = next(iter(self._episodes.values())).get(column, [])
@@ -126,7 +131,7 @@ class _ParallelArrays(Table):
 
     def batches(self, columns: Sequence[str], everything: bool = False) -> Iterator[Rows]:
         for name, leaves in self._episodes.items():
-            wanted = [column for column in columns if name is None or column != EPISODE_COLUMN]
+            wanted = [column for column in columns if name is None or column != self._label]
             lengths = {_length(leaves.get(column)) for column in wanted}
             if len(lengths) != 1 or (steps := lengths.pop()) is None:
                 raise InputError(f"{name or 'it'} must hold {', '.join(wanted)}, as arrays of one length.")
@@ -134,7 +139,7 @@ class _ParallelArrays(Table):
             varying = {key: leaf for key, leaf in chosen.items() if _length(leaf) == steps}
             constant = {key: _constant(key, leaf, steps) for key, leaf in chosen.items() if key not in varying}
             if name is not None:
-                constant[EPISODE_COLUMN] = pa.array([name])
+                constant[self._label] = pa.array([name])
             row_bytes = sum(getattr(leaf, "nbytes", 0) for leaf in varying.values()) // max(steps, 1)
             batch_rows = max(1, min(BATCH_ROWS, BATCH_BYTES // (row_bytes + 1)))
             for start in range(0, steps, batch_rows):
@@ -185,6 +190,18 @@ def _container_key(tree: dict[str, Any], context: FileContext) -> str | None:
         raise InputError(f"it holds several lists of poses ({', '.join(groups[:8])}). Save each in a file of its own.")
     others = [value for key, value in tree.items() if key not in containers and not np.isscalar(value)]
     return containers[0] if len(containers) == 1 and not others else None
+
+
+def _unstack(tree: dict[str, Any]) -> list[dict[str, Any]]:
+    """The episodes of arrays that are (episodes, steps, ...), if the poses are such an array."""
+    leaves = dict(_leaves(tree))
+    poses = [leaf for key, leaf in leaves.items() if key.rpartition(".")[2].lower() in (*POSE_KEYS, "poses")]
+    if not poses or any(not isinstance(leaf, np.ndarray) or leaf.ndim != 3 for leaf in poses):
+        return []
+    count = len(poses[0])
+    return [
+        {key: leaf[index] if _length(leaf) == count else leaf for key, leaf in leaves.items()} for index in range(count)
+    ]
 
 
 def _is_group(value: list[Any] | dict[str, Any], context: FileContext) -> bool:

@@ -1,6 +1,8 @@
 """What every layout gives, and how its cells become numbers."""
 
+import ast
 import json
+import re
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
@@ -9,6 +11,9 @@ import pyarrow as pa
 
 from curation.formats.table import Rows, is_number, is_text, to_arrow
 from curation.formats.text import parse_numbers
+
+_NUMPY_SCALAR = re.compile(r"np\.(?:float|int)\d+\(([^()]*)\)")
+_LONGEST_LITERAL = 100_000
 
 
 @dataclass(frozen=True)
@@ -65,13 +70,23 @@ def columns_of_dicts(poses: list[dict[str, Any]]) -> dict[str, pa.Array | np.nda
 
 
 def decode(value: Any) -> Any:
-    """A cell, or what it holds where it is JSON text. Anything else stays as it is."""
+    """A cell, or what it holds where it is JSON or as Python prints it. Anything else stays as it is."""
     if isinstance(value, str) and value.lstrip().startswith(("[", "{")):
         try:
             return json.loads(value)
         except (ValueError, RecursionError):
-            return value
+            return _as_printed(_NUMPY_SCALAR.sub(r"\1", value))
+    if isinstance(value, list) and value and isinstance(value[0], tuple):  # an Arrow map
+        return dict(value)
     return value.tolist() if isinstance(value, np.ndarray) else value
+
+
+def _as_printed(text: str) -> Any:
+    """pandas writes dicts into a CSV as Python prints them."""
+    try:
+        return ast.literal_eval(text) if text.startswith(("{'", "[{'")) and len(text) < _LONGEST_LITERAL else text
+    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+        return text
 
 
 def shorten(value: Any) -> str:

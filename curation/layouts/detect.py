@@ -15,10 +15,12 @@ from curation.layouts.conversation import Conversation, usual_tags
 from curation.layouts.named import ColumnPerJoint, DictOfJoints, NamesBesideVector
 from curation.layouts.vector import SKIPPED, Vector, as_vector
 from graspgen.errors import InputError
+from graspgen.hands import JointMatch
 
 
 @dataclass(frozen=True)
 class LayoutFinder:
+    match: Callable[[tuple[str, ...]], JointMatch]
     count_joints: Callable[[Sequence[str]], int]
     hand_joints: Sequence[str]
     vector_names: Mapping[str, Sequence[str]]
@@ -28,12 +30,7 @@ class LayoutFinder:
     def find(self, table: Table) -> Layout:
         paths = column_paths(table.schema)
         if self.column is not None:
-            within = re.compile(re.escape(self.column) + r"($|[./_])")
-            if not any(map(within.match, paths)):
-                raise InputError(f"--column {self.column} is not among its columns: {_some(list(paths))}.")
-            paths = {self.column: paths[self.column]} if self.column in paths else {
-                path: kind for path, kind in paths.items() if within.match(path)
-            }  # fmt: skip
+            paths = _chosen(paths, self.column)
         layouts = [] if self.joints else self._named_by_schema(table, paths)
         return _choose(layouts or self._found_in_rows(table, paths))
 
@@ -44,9 +41,14 @@ class LayoutFinder:
             if pa.types.is_struct(kind) and self.count_joints(kind.names) and not any(is_list(f.type) for f in kind)
         ]
         flat = tuple(field.name for field in table.schema if field.name in paths and not field.type.num_fields)
-        if self.count_joints(flat):
-            return [ColumnPerJoint(flat, flat)]
-        return layouts
+        if not self.count_joints(flat):
+            return layouts
+        try:
+            others = self.match(flat).unmatched
+        except InputError as error:
+            raise InputError(f"{error} Or pass --column with the word that sets its names apart.") from error
+        joints = tuple(name for name in flat if name not in others)
+        return [ColumnPerJoint(joints, joints, others=others, takes_new_keys=self.column is None)]
 
     def _found_in_rows(self, table: Table, paths: dict[str, pa.DataType]) -> list[Layout]:
         described = [path for path in paths if self.count_joints(self.vector_names.get(path, ()))]
@@ -55,7 +57,8 @@ class LayoutFinder:
         layouts: list[Layout] = []
         widths, names_columns = {}, []
         for path, kind in paths.items():
-            if not (is_text(kind) or is_list(kind) or (pa.types.is_struct(kind) and {"role", "from"} & {*kind.names})):
+            turns = pa.types.is_struct(kind) and {"role", "from"} & {*kind.names}
+            if not (is_text(kind) or is_list(kind) or pa.types.is_map(kind) or turns):
                 continue
             values = [decode(value) for value in table.peek(path) if value is not None]
             vectors = [vector for vector in map(as_vector, values) if vector]
@@ -97,7 +100,7 @@ class LayoutFinder:
                 kept = [(column, name) for column, name in zip(columns, given, strict=True) if name != SKIPPED]
                 layouts.append(ColumnPerJoint(*zip(*kept, strict=True), "columns named by --joints"))  # type: ignore[call-arg]
         if not layouts and not (widths or flat):
-            raise InputError("it holds no vectors for --joints to name.")
+            raise InputError(_matrices(paths) or "it holds no vectors for --joints to name.")
         if not layouts:
             found = _vectors(widths) if widths else f"{len(flat)} columns, {len(numeric)} of them numeric"
             raise InputError(
@@ -118,10 +121,26 @@ class LayoutFinder:
             return f"it holds {_vectors(widths)} and no joint names. Pass {remedy}."
         if not paths:
             return "it holds no rows that can be read."
-        return (
+        return _matrices(paths) or (
             f"none of its columns ({_some(list(paths))}) holds joints of this hand ({_some(self.hand_joints)}). "
             f"Check --hand and the header, or pass {remedy}."
         )
+
+
+def _chosen(paths: dict[str, pa.DataType], column: str) -> dict[str, pa.DataType]:
+    """The column of that name, else those that start with that word, else those that hold it."""
+    word = re.escape(column)
+    for pattern in (rf"^{word}$", rf"^{word}[\W_]", rf"(^|[\W_]){word}($|[\W\d_])"):
+        if chosen := {path: kind for path, kind in paths.items() if re.search(pattern, path)}:
+            return chosen
+    raise InputError(f"--column {column} is not among its columns: {_some(list(paths))}.")
+
+
+def _matrices(paths: dict[str, pa.DataType]) -> str | None:
+    """What to say of a pose column that holds a list of vectors in each row."""
+    nested = [path for path, kind in paths.items() if is_list(kind) and is_list(kind.value_type)]
+    path = next((path for path in nested if _last_word(path).lower() in POSE_KEYS), None)
+    return path and f"each row of {path} holds many poses. Save one pose a row, with an episode_index column."
 
 
 def _named_vector(column: str, names: Sequence[str]) -> Vector:

@@ -15,12 +15,17 @@ class ColumnPerJoint:
     columns: tuple[str, ...]
     names: tuple[str, ...]
     description: str = "one column per joint"
+    others: tuple[str, ...] = ()
+    """The columns beside them. They may hold pictures, so they are named and not read."""
+    takes_new_keys: bool = False
+    """Whether a joint's key may first appear in any row."""
 
     def read(self, rows: Rows) -> Cells:
         sources = dict(zip(self.names, self.columns, strict=True))
-        if isinstance(rows, Records) and self.names == self.columns:  # a key may first appear on any line
+        if isinstance(rows, Records) and self.takes_new_keys:
             sources |= {name: name for name in rows.names}
-        return Cells({name: rows.column(column) for name, column in sources.items()})
+        unread = dict.fromkeys(self.others, pa.nulls(len(rows)))
+        return Cells(unread | {name: rows.column(column) for name, column in sources.items()})
 
 
 @dataclass(frozen=True)

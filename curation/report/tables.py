@@ -126,6 +126,7 @@ def unparsed_table(summary: Summary, most: int) -> Table:
 def reading_facts(summary: Summary) -> dict[str, str]:
     reading = summary["reading"]
     shifts = {1: "the data counts joints from zero", -1: "the data counts joints from one, and the hand from zero"}
+    others = "Not audited, though some name joints; --column or --joints picks those"
     facts = {
         "Layout": reading["layout"],
         "Unit": reading["unit"],
@@ -133,7 +134,7 @@ def reading_facts(summary: Summary) -> dict[str, str]:
         "Negated": ", ".join(reading["negated_joints"]) + _ADROIT * reading["adroit_axes"],
         "Caution": _OTHER_MODEL if reading["numbering_shifts"] else "",
         "Joints not given": ", ".join(reading["missing_joints"]),
-        "Not joints": _first(reading["other_names"]),
+        others if reading.get("second_set_of_joints") else "Not joints": _first(reading["other_names"]),
         "Files in no split, not read": _first(reading["unread_files"]),
     }
     return {label: fact for label, fact in facts.items() if fact}

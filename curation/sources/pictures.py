@@ -1,6 +1,7 @@
 """The pictures of a dataset's rows: embedded in a column, or files that a metadata table names."""
 
 import posixpath
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,12 @@ from curation.options import ReadOptions
 from curation.sources.source import Source, open_source
 from graspgen.errors import InputError
 
-_PATH_COLUMNS = ("file_name", "image", "image_path", "image_file_name")
+_PATH_COLUMN = re.compile(r"(?i)(^|_)(file_?name|(image|img|rgb)(_?(path|file))?)s?$")
+_PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".webp", ".bmp", ".gif", ".tif", ".tiff", ".ppm", ".pgm", ".avif")
+
+
+def is_picture_name(name: str) -> bool:
+    return name.lower().endswith(_PICTURE_SUFFIXES)
 
 
 def is_media(kind: pa.DataType) -> bool:
@@ -24,16 +30,21 @@ def is_media(kind: pa.DataType) -> bool:
 def picture_column(schema: pa.Schema) -> str | None:
     for field in schema:
         binary = field.type in (pa.binary(), pa.large_binary()) and any(word in field.name for word in ("im", "rgb"))
-        named = is_text(field.type) and (field.name in _PATH_COLUMNS or field.name.endswith("_file_name"))
+        named = is_text(field.type.value_type if is_list(field.type) else field.type) and _PATH_COLUMN.search(
+            field.name
+        )
         if is_media(field.type) or binary or named:
             return field.name
     return None
 
 
 def picture_path(source: Source, table_path: str, name: str) -> str | None:
-    """The file that a table means by `name`, if it lies within the dataset."""
-    path = posixpath.normpath(posixpath.join(posixpath.dirname(table_path), name.replace("\\", "/")))
-    return path if "\0" not in path and len(name) < 1024 and source.store.size(path) is not None else None
+    """The file that a table means by `name`, from its own folder or the dataset's, if it lies within the dataset."""
+    if "\0" in name or len(name) >= 1024:
+        return None
+    folders = (posixpath.dirname(table_path), source.home)
+    paths = (posixpath.normpath(posixpath.join(folder, name.replace("\\", "/"))) for folder in folders)
+    return next((path for path in paths if source.store.size(path) is not None), None)
 
 
 def picture_bytes(source: Source, table_path: str, cell: Any) -> bytes | None:

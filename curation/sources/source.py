@@ -3,6 +3,7 @@
 import csv
 import gzip
 import json
+import os
 import pickle
 import zipfile
 import zlib
@@ -109,6 +110,8 @@ class Source:
 
 def open_source(location: str | Path, options: ReadOptions) -> Source:
     """A file, a folder, or a Hub address. An existing path wins."""
+    if not isinstance(location, str | os.PathLike):
+        raise InputError(f"A source is a path or a Hub address, not a {type(location).__name__}. Save it as Parquet.")
     path, address = Path(location).expanduser(), parse_address(str(location))
     store: Store
     if path.exists():
