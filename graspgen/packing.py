@@ -12,6 +12,7 @@ from graspgen.link_shapes import InnerSpheres, Shape, read_shape
 from graspgen.scene import Scene
 from graspgen.search import layout
 from graspgen.search.layout import OBJECT_FRAME, PALM_CHAIN, ROOT_FRAME, World
+from graspgen.search.seeds import MIN_CONTACTS
 from graspgen.search.tables import fill_field
 
 _LIMIT_MARGIN_RAD = 2e-5  # keeps a row within its limits once it is rounded to float32
@@ -191,7 +192,7 @@ def _pack_pairs(world: World, hand: Hand) -> np.ndarray:
 def _pack_chains(world: World, hand: Hand, shapes: list[Shape], body_frame: np.ndarray, exempt: np.ndarray) -> None:
     """Choose each chain's spheres, and those of them that may touch the object."""
     own_coordinates = np.bincount(world.coordinate_chain[: world.coordinates], minlength=world.chains)
-    tips_only = np.median(own_coordinates[1:]) >= _DEXTEROUS_COORDINATES
+    tips_only = len(hand.fingers) >= MIN_CONTACTS and np.median(own_coordinates[1:]) >= _DEXTEROUS_COORDINATES
     world.sphere_self_radius = -1.0
     for chain in range(world.chains):
         members = [geom for geom in range(world.hand_shapes) if world.shape_chain[geom] == chain]

@@ -9,6 +9,7 @@ from graspgen.contact_filter import Verdict
 from graspgen.errors import NoGraspError
 from graspgen.scene import Scene
 from graspgen.search.layout import Outcome
+from graspgen.search.seeds import MIN_CONTACTS
 
 FELL_IN_SIMULATION = "fell_in_simulation"
 REASONS = (*(reason.name.lower() for tests in (Outcome, Verdict) for reason in tests if reason), FELL_IN_SIMULATION)
@@ -50,4 +51,7 @@ def give_up(scene: Scene, stage: str, kept: int, rejections: Counter[str]) -> No
     )
     if strictest != commonest:
         message += f", and {strictest} {strictness[strictest]:.0%} of those that reached it"
-    return NoGraspError(f"{message}: {_ADVICE.get(strictest, _SIZE)}.")
+    advice = _ADVICE.get(strictest, _SIZE)
+    if len(scene.hand.fingers) < MIN_CONTACTS:
+        advice = "a grasp needs three contacts, so two fingers need the palm; parallel grippers are not supported"
+    return NoGraspError(f"{message}: {advice}.")
