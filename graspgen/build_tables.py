@@ -11,6 +11,8 @@ from graspgen.grasp_set import GraspSet
 from graspgen.manifest import Manifest
 from graspgen.survey import Survey
 
+_FEW_HELD = 0.85
+
 
 def set_table(grasps: GraspSet) -> Table:
     """Rows, rejections by reason, share held, time per stage, and where the files are."""
@@ -70,7 +72,7 @@ def _held(manifest: Manifest) -> str:
     return (
         f"{manifest['share_held']:.1%} of {hold['rows_tested']} random train rows "
         f"(95% interval {math.floor(100 * low)}-{math.ceil(100 * high)}%)"
-    )
+    ) + (". Many fall: --verify all keeps only rows that hold" if manifest["share_held"] < _FEW_HELD else "")
 
 
 def _largest_first(counts: dict[str, int]) -> list[tuple[str, int]]:

@@ -124,7 +124,7 @@ def _reachable_bounds(world: np.ndarray, scene: Scene) -> np.ndarray:
         spans_m.append((probes_m.min(axis=1), probes_m.max(axis=1)))
     lows_m, highs_m = np.sort(np.array(spans_m), axis=0).transpose(1, 0, 2)
     margin_m = np.median(scene.solid.extents_m) / 2
-    return np.array([lows_m[:2].max(axis=0) - margin_m, highs_m[-2:].min(axis=0) + margin_m])
+    return np.sort([lows_m[1] - margin_m, highs_m[-2] + margin_m], axis=0)
 
 
 def _pilot_round(

@@ -52,6 +52,8 @@ def give_up(scene: Scene, stage: str, kept: int, rejections: Counter[str]) -> No
     if strictest != commonest:
         message += f", and {strictest} {strictness[strictest]:.0%} of those that reached it"
     advice = _ADVICE.get(strictest, _SIZE)
+    if scene.hand.workspace_m is not None and advice.endswith(_SIZE):
+        advice += " and the profile's workspace_m"
     if len(scene.hand.fingers) < MIN_CONTACTS:
         advice = "a grasp needs three contacts, so two fingers need the palm; parallel grippers are not supported"
     return NoGraspError(f"{message}: {advice}.")
