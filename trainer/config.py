@@ -146,6 +146,16 @@ def apply_settings(config: Config, settings: Iterable[str]) -> Config:
     return overlay(config, values)
 
 
+def differences(first: Any, second: Any, section: str = "") -> dict[str, Any]:
+    """The values of `first`, by dotted name, that differ in `second`, a config of the same kind."""
+    if dataclasses.is_dataclass(first):
+        first, second = vars(first), vars(second)
+    if not isinstance(first, dict):
+        return {} if first == second else {section.rstrip("."): first}
+    inner = (differences(value, second[key], f"{section}{key}.") for key, value in first.items())
+    return {name: value for found in inner for name, value in found.items()}
+
+
 def _overlay_names(current: Mapping[str, Any], values: Any, section: str) -> dict[str, Any]:
     choices = ", ".join(section + key for key in current)
     require(isinstance(values, dict), f"{section.rstrip('.')} is a group; set one of {choices}")

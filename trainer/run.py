@@ -7,7 +7,7 @@ import tempfile
 import zipfile
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
@@ -53,6 +53,8 @@ class Run:
     stages: dict[str, StageProgress]
     policy: dict[str, Any]
     """The stage that `policy.npz` comes from, and its sizes. Empty before the first checkpoint."""
+    earlier_settings: list[dict[str, Any]] = field(default_factory=list)
+    """The values that settings had before they were changed part-way."""
     w: float | None = None
     """A safety filter's correction weight, if one was asked for. It is not stored."""
 

@@ -1,6 +1,5 @@
 """Start or resume a run, and take it through its stages."""
 
-import dataclasses
 import hashlib
 import json
 import math
@@ -15,7 +14,7 @@ from filelock import FileLock, Timeout
 from graspgen.errors import InputError
 from graspgen.grasp_set import GraspSet, load_grasps
 from graspgen.workers import core_count
-from trainer.config import apply_settings
+from trainer.config import apply_settings, differences
 from trainer.frozen import find_frozen, holds_copies, inherit_settings, with_copies
 from trainer.identification.delay import with_measured_delay
 from trainer.loop import Iteration, StageLoop
@@ -67,23 +66,30 @@ def _create(task_name: str, folder: Path, grasps: GraspSet | None, options: Trai
 
 
 def _reopen(task: str, folder: Path, grasps: GraspSet | None, options: TrainOptions) -> Run:
-    """The stored run, provided that the options describe it. Only its budgets of samples may change."""
+    """The stored run, provided that the options describe it.
+
+    Budgets of samples may always change. For a stage that is named, so may the rewards and the learner's settings.
+    """
     run = load_run(folder)
     config = apply_settings(run.config, options.set)
-    budgets_aside = dataclasses.replace(config.learning, samples=run.config.learning.samples)
+    changed = [name for name in differences(run.config, config) if not name.startswith("learning.samples.")]
+    adjustable = [name for name in changed if name.startswith(("rewards.", "learning.")) and name != "learning.hidden"]
     for name, differs in {
         "task": task != run.task_name,
         "--grasps": grasps is not None and _fingerprint(grasps) != run.grasps_sha256,
         "--frozen": bool(options.frozen) and not holds_copies(run, options.frozen),
         "--preset": options.preset not in (None, run.preset),
         "--seed": options.seed not in (None, run.seed),
-        "--set": dataclasses.replace(config, learning=budgets_aside) != run.config,
+        "--set": changed != (adjustable if options.stage else []),
     }.items():
         if differs:
             raise InputError(
                 f"{folder} holds a run with a different {name} (see its {RECORD}). "
                 "Resume it with the options that started it, or choose another --out."
             )
+    if changed:
+        earlier = differences(run.config, config)
+        run.earlier_settings.append({"until_samples": run.samples} | {name: earlier[name] for name in changed})
     run.config = config
     return run
 

@@ -81,6 +81,29 @@ def test_stages_run_one_by_one_and_the_student_imitates(cube_set, train_tiny, tm
     assert list(train_tiny(cube_set, tmp_path, samples=(704,), stage="a1").stages) == ["a1"]
 
 
+def test_a_named_stage_may_change_its_rewards_and_the_run_records_it(cube_run, cube_set, train_tiny, tmp_path):
+    folder = shutil.copytree(cube_run.folder, tmp_path / "run")
+    for setting, stage in (("rewards.drop=9", None), ("learning.hidden=[8]", "a3"), ("drop_m=1", "a3")):
+        with pytest.raises(InputError, match="different --set"):
+            train_tiny(cube_set, folder, setting, samples=(64, 64, 128), stage=stage)
+    train_tiny(cube_set, folder, "rewards.drop=9", samples=(64, 64, 128), stage="a3")
+    run = load_run(folder)
+    assert run.config.rewards.drop == 9
+    assert run.earlier_settings == [{"until_samples": 192, "rewards.drop": cube_run.config.rewards.drop}]
+
+
+def test_the_stored_policy_is_a_mean_of_recent_actors(cube_set, train_tiny, tmp_path, monkeypatch):
+    monkeypatch.setattr(loop, "CHECKPOINT_EVERY_S", 0)
+    actors = []
+
+    def keep(iteration):
+        actors.append(iteration.run.checkpoint("a1")["algorithm"]["actor_state_dict"]["mlp.0.weight"])
+
+    run = train_tiny(cube_set, tmp_path, samples=(5 * 64,), stage="a1", on_iteration=keep)
+    assert not torch.equal(actors[3], actors[4])
+    torch.testing.assert_close(run.actor().mlp[0].weight, (actors[3] + actors[4]) / 2, atol=1e-7, rtol=0)
+
+
 def test_nothing_is_overwritten_by_mistake(cube_run, cube_set, bulb_set, train_tiny, tmp_path):
     (tmp_path / "notes.txt").write_text("mine")
     with pytest.raises(InputError, match="left alone"):

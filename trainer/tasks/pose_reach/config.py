@@ -104,6 +104,8 @@ SMALL = PoseReachConfig(
         longest_spin_hold_s=(0.15, 1.0),
         patience_s=4.0,
     ),
+    # On few samples, a policy that fears drops as much as the full preset's learns to move slowly.
+    rewards=RewardConfig(position_cap_m=0.05, angle_per_rad=2.0, completion=2.0, drop=0.5),
     goal_curriculum=Pace(raise_above=0.5, lower_below=0.49, step=1 / 256, finish_by_samples=3_000_000),
     friction_curriculum=Pace(raise_above=0.55, lower_below=0.54, step=1 / 256, finish_by_samples=3_000_000),
     drop_m=0.12,
