@@ -17,7 +17,7 @@ from curation.options import as_names, sort_options
 from curation.reading import open_reader
 from curation.report.files import FLAGGED, FORMAT_VERSION, check_report_folder, report_folder
 from curation.report.wording import verdict
-from curation.rules import DUPLICATE, UNPARSED, RuleFunction, check_rule_names, make_rules
+from curation.rules import DUPLICATE, UNPARSED, RuleFunction, as_rules, check_rule_names, make_rules
 from curation.scan import QUIET, Scan, name_lists
 from curation.sources.store import LocalStore
 from graspgen.errors import InputError
@@ -57,7 +57,7 @@ def audit(
     `rules` adds functions, or files of functions, from `Poses` to one bool a pose. `skip` names rules to leave out, and
     `fail_on` those that `Audit.failures` counts. `options` are the fields of `ReadOptions` and `Thresholds`.
     """
-    skip, fail_on = as_names(skip), as_names(fail_on)
+    skip, fail_on, rules = as_names(skip), as_names(fail_on), as_rules(rules)
     reading, thresholds = sort_options(options)
     reader = open_reader(source, hand, reading, Path(profile) if profile else None)
     all_rules = make_rules(reader.hand, thresholds, rules)

@@ -15,7 +15,7 @@ from curation.axes import Axes
 from curation.formats.parquet import ParquetTable
 from curation.formats.table import Records, Rows, Table
 from curation.layouts.cells import Cells, Layout, shorten, to_numbers
-from curation.layouts.detect import LayoutFinder
+from curation.layouts.detect import LayoutFinder, NoPosesError
 from curation.options import ReadOptions
 from curation.poses import Poses
 from curation.sources.source import Source, open_source
@@ -26,6 +26,9 @@ from graspgen.hands import Hand, JointMatch, load_hand, match_joints
 _EPISODE_COLUMNS = ("episode_index", "episode_id", "episode_idx", "episode", "trajectory_id", "traj_id", "demo_id")
 _EPISODE_FILE = re.compile(r"(?i)(^|/)(episode|demo|traj(ectory)?)[-_]?\d+[./]")
 _LONGEST_NAME = 120
+_IF_NO_POSES = (
+    "If that file holds no poses, give the pose file alone, or list the pose files under `configs` in a README.md."
+)
 
 
 @dataclass(frozen=True)
@@ -86,6 +89,7 @@ class PoseReader:
         return {
             "layout": "; ".join(dict.fromkeys(layout.description for layout in self.layouts.values())),
             "unit": ", ".join(sorted(self.units.applied)),
+            "files_like_radians": self.units.files_like_radians(),
             "joints": {joint: ", ".join(names) for joint, names in matched.items() if names},
             "missing_joints": [joint for joint, names in matched.items() if not names],
             "other_names": others,
@@ -99,7 +103,10 @@ class PoseReader:
     def _read_file(self, path: str, table: Table, with_episodes: bool) -> Iterator[PoseBatch]:
         if isinstance(table, ParquetTable) and not table.file.metadata.num_rows:
             return
-        layout = self.layouts[path] = self._find_layout(table)
+        try:
+            layout = self.layouts[path] = self._find_layout(table)
+        except NoPosesError as error:
+            raise InputError(f"{error} {_IF_NO_POSES}" if len(self.source.store.sizes) > 1 else str(error)) from error
         present = {name.lower(): name for name in table.schema.names}
         episode = next((present[name] for name in _EPISODE_COLUMNS if with_episodes and name in present), None)
         columns = list(dict.fromkeys([*layout.columns, *([episode] if episode else [])]))
@@ -108,7 +115,7 @@ class PoseReader:
         for rows in table.batches(columns):
             cells = layout.read(rows)
             names |= dict.fromkeys(name for name in cells.columns if len(name) <= _LONGEST_NAME)
-            poses, problems = self._to_poses(rows, cells, tuple(names))
+            poses, problems = self._to_poses(path, rows, cells, tuple(names))
             labels = rows.objects("name") if isinstance(rows, Records) and "name" not in columns else ()
             episodes = rows.column(episode) if episode else None
             if with_episodes and not episode and several_files and _EPISODE_FILE.search(path):
@@ -124,7 +131,7 @@ class PoseReader:
             self._last_parquet = table, self._finder.find(table)
         return self._last_parquet[1]
 
-    def _to_poses(self, rows: Rows, cells: Cells, names: tuple[str, ...]) -> tuple[Poses, dict[int, str]]:
+    def _to_poses(self, path: str, rows: Rows, cells: Cells, names: tuple[str, ...]) -> tuple[Poses, dict[int, str]]:
         match = self._matches[names] = self._match(names)
         if not match.columns:
             raise InputError(
@@ -151,7 +158,7 @@ class PoseReader:
         if rows.lines:
             problems = {row: f"line {rows.lines[row]}: {reason}" for row, reason in problems.items()}
         angles[:, list(problems)], lost[:, list(problems)] = np.nan, False
-        self.units.to_radians(angles, given)
+        self.units.to_radians(angles, given, path)
         self._axes.align(angles, counts_from_zero=match.shift == 1)
         return Poses(self.hand, angles, lost), dict(sorted(problems.items()))
 

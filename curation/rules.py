@@ -116,6 +116,11 @@ def duplicate(hand: Hand, thresholds: Thresholds) -> Rule:
 BUILT_IN_RULES = (tendon_split, tendon_order, mimic, joint_limits, self_collision, non_finite, duplicate)
 
 
+def as_rules(given: RuleFunction | Path | Sequence[RuleFunction | str | Path]) -> list[RuleFunction | str | Path]:
+    """One function or file, or several."""
+    return [given] if callable(given) or isinstance(given, str | Path) else list(given)
+
+
 def make_rules(hand: Hand, thresholds: Thresholds, functions: Sequence[RuleFunction | str | Path] = ()) -> list[Rule]:
     """The built-in rules, then one for each of the user's functions and for each function in the user's files."""
     rules = [make(hand, thresholds) for make in BUILT_IN_RULES]

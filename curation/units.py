@@ -13,6 +13,7 @@ from graspgen.hands import Hand
 
 _DEGREES_IN_NAME = re.compile(r"(?i)([\W_](deg|degs|degrees?)|°)\W*$")
 _SAMPLED_ROWS = 512
+_BENT_RAD = 0.5
 _ENOUGH_VALUES = 50_000
 
 
@@ -24,19 +25,26 @@ class Units:
         self._hinges = hand.model.jnt_type == mujoco.mjtJoint.mjJNT_HINGE
         self._lower, self._upper = joint_ranges(hand)
         self._values = self._outside = self._beyond_one = self._negative = 0
+        self._largest_deg: dict[str, float] = {}
         self.applied: set[str] = set()
 
-    def to_radians(self, angles: np.ndarray, names: Sequence[str | None]) -> None:
+    def to_radians(self, angles: np.ndarray, names: Sequence[str | None], path: str) -> None:
         """`angles` is (joints, rows), and `names` is what the file calls each joint, which may state its unit."""
         if self._unit == "normalized":
             span = np.where(np.isfinite(self._upper - self._lower), self._upper - self._lower, np.nan)
             angles[:] = self._lower + (angles + 1) / 2 * span
         degrees = np.array([self._unit == "deg" or bool(name and _DEGREES_IN_NAME.search(name)) for name in names])
         if self._unit in (None, "deg") and degrees.any():
+            largest = self._largest_deg.get(path, 0.0)
+            self._largest_deg[path] = np.fmax.reduce(np.abs(angles[degrees]), axis=None, initial=largest)
             angles[degrees & self._hinges] = np.radians(angles[degrees & self._hinges])
         self.applied.add(self._unit or ("deg" if degrees.any() else "rad"))
         if self._unit is None:
             self._watch(angles)
+
+    def files_like_radians(self) -> list[str]:
+        """Files that were read as degrees, in which joints move, but never by more than π."""
+        return [path for path, largest in self._largest_deg.items() if _BENT_RAD < largest <= np.pi]
 
     def check_not_normalized(self) -> None:
         """Normalised values stay near [-1, 1] and are often far outside joints whose range is narrower."""

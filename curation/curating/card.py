@@ -8,7 +8,7 @@ from typing import Any
 
 from curation.curating.selection import RANDOM, SAME_EPISODE
 from curation.options import ReadOptions, Thresholds
-from curation.report.wording import counted, listed, share
+from curation.report.wording import counted, like_radians, listed, share
 from curation.rules import UNPARSED
 from curation.scan import Scan
 from curation.sources.source import REMOVED_FOLDER, Source
@@ -111,6 +111,8 @@ def remarks(record: dict[str, Any]) -> list[str]:
             )
     if unread := record["unread_files"]:
         said.append(f"Left out: {counted(len(unread), 'file')} of the source that no split holds, such as {unread[0]}.")
+    if doubtful := record["files_like_radians"]:
+        said.append(f"Check --unit: {like_radians(doubtful)}.")
     return said
 
 

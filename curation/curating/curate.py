@@ -23,7 +23,7 @@ from curation.curating.shards import Shard, copy_file, write_shard
 from curation.layouts.vector import Vector
 from curation.options import as_names, sort_options
 from curation.reading import open_reader
-from curation.rules import UNPARSED, RuleFunction, check_rule_names, make_rules
+from curation.rules import UNPARSED, RuleFunction, as_rules, check_rule_names, make_rules
 from curation.scan import QUIET, Scan
 from curation.sources.pictures import is_picture_name
 from curation.sources.source import REMOVED_FOLDER, Source
@@ -86,6 +86,7 @@ def curate(
             "--seed must be 0 or more." if drop else "--drop needs a rule: no row goes unless you name one."
         )
     reader = open_reader(source, hand, reading, Path(profile) if profile else None)
+    rules = as_rules(rules)
     all_rules = make_rules(reader.hand, thresholds, rules)
     check_rule_names("--drop", drop, [*(rule.name for rule in all_rules), UNPARSED])
     targets = [Path(out), *([Path(control)] if control else [])]
@@ -110,7 +111,7 @@ def curate(
         raise InputError(f"--drop {' '.join(drop)} leaves no row to train on{whole}. Drop less, or loosen a threshold.")
 
     reader.source.store.keep = False
-    files = {
+    files: dict[str, list[Any]] = {
         "--profile": [profile] * bool(profile),
         "--rules": ["RULES.py" if callable(rule) else rule for rule in rules],
     }
@@ -174,6 +175,7 @@ def _write(
         "splits": selection.splits,
         "source_files": origins,
         "unread_files": source.unread,
+        "files_like_radians": scan.reader.units.files_like_radians(),
         "command": command + f" --control CONTROL --seed {selection.seed}" * (selection.seed is not None),
     }
     credit = {

@@ -18,6 +18,10 @@ from graspgen.errors import InputError
 from graspgen.hands import JointMatch
 
 
+class NoPosesError(InputError):
+    """The file holds neither joint names nor vectors."""
+
+
 @dataclass(frozen=True)
 class LayoutFinder:
     match: Callable[[tuple[str, ...]], JointMatch]
@@ -56,6 +60,7 @@ class LayoutFinder:
             return [_named_vector(path, self.vector_names[path]) for path in described]
         layouts: list[Layout] = []
         widths, names_columns = {}, []
+        other_tags: tuple[str, ...] = ()
         for path, kind in paths.items():
             turns = pa.types.is_struct(kind) and {"role", "from"} & {*kind.names}
             if not (is_text(kind) or is_list(kind) or pa.types.is_map(kind) or turns):
@@ -70,6 +75,7 @@ class LayoutFinder:
                 widths[path] = Counter(map(len, vectors)).most_common(1)[0][0]
             elif vectors and _last_word(path).lower() in NAME_KEYS and self.count_joints(list(map(str, vectors[0]))):
                 names_columns.append((path, len(vectors[0])))
+            other_tags += tags
         if self.joints:
             return self._named_by_option(table, paths, widths)
         for path, width in widths.items():
@@ -78,8 +84,12 @@ class LayoutFinder:
             else:
                 beside = (names for names, count in names_columns if count == width or _last_word(path) in POSE_KEYS)
                 layouts += [NamesBesideVector(path, names) for names in beside][:1]
+        if not layouts and other_tags:
+            raise InputError(
+                f"its tags ({_some(other_tags)}) are not this hand's joints ({_some(self.hand_joints)}). Check --hand."
+            )
         if not layouts:
-            raise InputError(self._why_none(table, paths, widths))
+            raise (InputError if widths else NoPosesError)(self._why_none(table, paths, widths))
         return layouts
 
     def _named_by_option(self, table: Table, paths: dict[str, pa.DataType], widths: dict[str, int]) -> list[Layout]:

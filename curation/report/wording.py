@@ -37,6 +37,10 @@ def listed(items: Sequence[str]) -> str:
     return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
 
 
+def like_radians(paths: Sequence[str]) -> str:
+    return f"the values of {counted(len(paths), 'file')} read as degrees look like radians, first {paths[0]}"
+
+
 def _feasibility(summary: Summary) -> str:
     rows, hand = summary["rows"] - summary["unparsed"], summary["hand"]["name"]
     rules = {name: rule for name, rule in summary["rules"].items() if rule["kind"] == "infeasible"}
@@ -96,6 +100,8 @@ def _remainder(summary: Summary) -> str:
     gaps = f"; {listed(unchecked)} {'was' if len(unchecked) == 1 else 'were'} not checked" if unchecked else ""
     unread = len(summary["reading"]["unread_files"])
     gaps += f"; {counted(unread, 'file')} outside the splits went unread" if unread else ""
+    if doubtful := summary["reading"]["files_like_radians"]:
+        gaps += f"; {like_radians(doubtful)}"
     return f"The audit found {listed(clauses)}{gaps}."
 
 

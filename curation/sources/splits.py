@@ -62,13 +62,20 @@ def splits_in_card(config: Mapping[str, Any], paths: list[str]) -> Splits:
 
 
 def splits_by_name(paths: list[str]) -> Splits:
-    """Splits from shard names, else from folder names, else from file names; else everything is `train`."""
+    """Splits from shard names, else from folder names, else from file names; else everything is `train`.
+
+    Unlike `datasets`, one test_tube.csv doesn't hide the files beside it: where no name says train, they are `train`.
+    """
     paths = [path for path in paths if is_image_metadata(path)] or paths
     for split_of in (_shard_split, _folder_split, _file_split, lambda _: "train"):
         splits: Splits = {}
         for path in paths:
             if split := split_of(path):
                 splits.setdefault(split, []).append(path)
+        formats = {format_of(path) for named in splits.values() for path in named}
+        rest = [path for path in paths if not split_of(path) and format_of(path) in formats]
+        if rest and split_of is not _shard_split:
+            splits.setdefault("train", rest)
         if splits:
             order = sorted(splits, key=lambda name: [*_KEYWORDS, name].index(name))
             return {split: _one_format(splits[split]) for split in order}

@@ -19,6 +19,7 @@ from tests.curation.samples import (
     as_columns,
     as_dicts,
     audit,
+    conversation,
     csv_text,
     curate,
     draw,
@@ -148,3 +149,38 @@ def test_the_cards_command_makes_the_same_rows_and_their_files_are_named(tmp_pat
 def test_a_table_in_memory_gets_a_message():
     with pytest.raises(InputError, match="not a Table"):
         audit(pa.table(as_columns(POSES)))
+
+
+def test_one_name_with_test_in_it_does_not_hide_the_other_files(tmp_path):
+    for name, poses in (("mug", POSES[:25]), ("valve", POSES[25:50]), ("test_tube", POSES[50:])):
+        write_columns(tmp_path / f"{name}.parquet", poses)
+    assert audit(tmp_path).flagged("tendon_split").tolist() == SPLIT.tolist()
+
+
+def test_a_file_without_poses_in_a_folder_gets_a_remedy(tmp_path):
+    (tmp_path / "poses.csv").write_text(csv_text(POSES))
+    (tmp_path / "objects.csv").write_text("name,mass\nmug,1\n")
+    with pytest.raises(InputError, match=r"objects\.csv: .*give the pose file alone"):
+        audit(tmp_path)
+
+
+def test_radians_that_are_read_as_degrees_are_pointed_out(tmp_path):
+    write_columns(tmp_path / "source/degrees.parquet", np.degrees(POSES))
+    write_columns(tmp_path / "source/radians.parquet", POSES)
+    said = "1 file read as degrees look like radians, first radians.parquet"
+    assert said in audit(tmp_path / "source", unit="deg").summary["verdict"][2]
+    assert said in repr(curate(tmp_path / "source", tmp_path / "out", unit="deg"))
+
+
+def test_another_hands_tags_are_shown(tmp_path):
+    (tmp_path / "a.jsonl").write_text(json_lines([{"conversations": conversation("<if_mcp>0.1</if_mcp>")}]))
+    with pytest.raises(InputError, match=r"its tags \(if_mcp\)"):
+        audit(tmp_path / "a.jsonl")
+
+
+def test_one_rule_needs_no_list(tmp_path):
+    def bent(poses):
+        return poses["FFJ1"] > 1
+
+    flagged = audit(write_columns(tmp_path / "a.parquet", POSES), rules=bent).flagged("bent")
+    assert flagged.tolist() == (POSES[:, JOINTS.index("FFJ1")] > 1).tolist()
