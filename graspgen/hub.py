@@ -12,6 +12,8 @@ from graspgen.errors import InputError
 
 ADDRESS_FORM = "OWNER/NAME[:CONFIG][@REVISION]"
 _ADDRESS = re.compile(r"(?P<repo_id>\w[\w.-]*/\w[\w.-]*)(?::(?P<config>[^:@/\\]+))?(?:@(?P<revision>[^\s:]+))?")
+_LINK = re.compile(r"^(https://(huggingface|hf)\.co/|hf://)datasets/")
+_REFUSED = "the Hub refused the request"
 _LOG_IN = "Log in with `hf auth login`, or set HF_TOKEN"
 
 
@@ -30,8 +32,8 @@ class Address:
 
 
 def parse_address(text: str) -> Address | None:
-    """The address that `text` spells, or None if it has another form."""
-    match = _ADDRESS.fullmatch(text)
+    """The address that `text` spells, itself or as a link to the dataset's page; None if it has another form."""
+    match = _ADDRESS.fullmatch(_LINK.sub("", text))
     return Address(**match.groupdict()) if match else None
 
 
@@ -62,6 +64,7 @@ def choose_config(address: Address, configs: list[dict[str, Any]]) -> dict[str, 
 def _download_set(address: Address) -> Path:
     from huggingface_hub import DatasetCard, HfApi
     from huggingface_hub.errors import LocalEntryNotFoundError
+    from huggingface_hub.utils import disable_progress_bars
 
     api = HfApi()
     # One commit for all files, so that a publication in progress can't give us a mix.
@@ -71,14 +74,17 @@ def _download_set(address: Address) -> Path:
         wanted = list(patterns)
         return Path(api.snapshot_download(address.repo_id, repo_type="dataset", revision=commit, allow_patterns=wanted))
 
-    root = download("README.md", "manifest.json")
+    with disable_progress_bars():
+        root = download("README.md", "manifest.json")
     if (root / "manifest.json").exists() and address.config in (None, "default"):
         return download("*")  # a set's folder, uploaded as it is by another tool
     configs = DatasetCard.load(root / "README.md").data.get("configs") if (root / "README.md").exists() else None
     if configs:
         name = str(choose_config(address, configs)["config_name"])
         try:
-            if (download(f"{glob.escape(name)}/manifest.json") / name / "manifest.json").exists():
+            with disable_progress_bars():
+                download(f"{glob.escape(name)}/manifest.json")
+            if (root / name / "manifest.json").exists():
                 return download(f"{glob.escape(name)}/*") / name
         except LocalEntryNotFoundError:
             if (copy := _cached_at_another_commit(address.repo_id, root, name)) is None:
@@ -114,7 +120,8 @@ def hub_errors(subject: str | Address, advice: str = "") -> Iterator[None]:
         explanation = _explain(error)
         if explanation is None:
             raise
-        raise InputError(f"{subject}: {explanation} {advice}".rstrip()) from error
+        final = explanation.startswith(_REFUSED)  # `advice` is on running again, which wouldn't help
+        raise InputError(f"{subject}: {explanation} {'' if final else advice}".rstrip()) from error
 
 
 def _explain(error: BaseException | None) -> str | None:
@@ -160,4 +167,4 @@ def _explain_response(error: Any) -> str:
         return f"the Hub's rate limit is reached. Run again {f'in {limit.reset_in_seconds} s' if limit else 'later'}."
     if status >= 500:
         return f"the Hub had a server error ({said}). Run again later."
-    return f"the Hub refused the request ({said})."
+    return f"{_REFUSED} ({said})."

@@ -4,19 +4,23 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from graspgen.errors import InputError
 
 _TEXT_SUFFIXES = {"", ".cff", ".html", ".ipynb", ".json", ".jsonl", ".md", ".mtl", ".obj", ".txt", ".urdf", ".xml"}
 _TOKEN = re.compile(r"hf_[A-Za-z0-9]{30,}")
+_BATCH_ROWS = 1024
 
 
 def refuse_leaks(folder: Path, names: Iterable[str]) -> None:
     """graspgen writes none of these, but a curated set carries its source's text and picture paths unchanged."""
     private = {str(path) for path in (Path.home(), folder.resolve()) if path != path.parent}
+    suspect = "|".join([_TOKEN.pattern, *map(re.escape, private)])
     for name in names:
-        for text in _texts(folder / name):
+        for text in _texts(folder / name, suspect):
             if _TOKEN.search(text):
                 raise InputError(
                     f"{folder / name} holds what looks like a Hub token. Remove it from the source and make the set "
@@ -30,13 +34,27 @@ def refuse_leaks(folder: Path, names: Iterable[str]) -> None:
                     )
 
 
-def _texts(path: Path) -> Iterator[str]:
-    """A text file; or a table's metadata and the paths that `datasets` stores beside pictures, but not its data."""
+def _texts(path: Path, suspect: str) -> Iterator[str]:
+    """A text file; or a table's metadata, and those of its text cells in which the pattern `suspect` is found."""
     if path.suffix.lower() in _TEXT_SUFFIXES:
         yield path.read_text(encoding="utf-8", errors="replace")
     elif path.suffix == ".parquet":
         with pq.ParquetFile(path) as table:
             yield str(table.metadata.metadata)
-            leaves = (table.schema.column(index).path for index in range(table.metadata.num_columns))
-            if columns := [leaf for leaf in leaves if leaf.endswith(("path", "file_name", "source_file"))]:
-                yield from (str(batch.to_pydict()) for batch in table.iter_batches(columns=columns))
+            leaves = map(table.schema.column, range(table.metadata.num_columns))
+            if columns := [leaf.path for leaf in leaves if leaf.logical_type.type in ("STRING", "JSON")]:
+                for batch in table.iter_batches(_BATCH_ROWS, columns=columns):
+                    for cells in _text_leaves(batch.to_struct_array()):
+                        yield from cells.filter(pc.match_substring_regex(cells, suspect)).to_pylist()
+
+
+def _text_leaves(array: pa.Array) -> Iterator[pa.Array]:
+    if isinstance(array, pa.ExtensionArray):
+        yield from _text_leaves(array.storage)
+    elif pa.types.is_struct(array.type):
+        for field in array.flatten():
+            yield from _text_leaves(field)
+    elif array.type.num_fields:  # a list or a map
+        yield from _text_leaves(array.values)
+    else:
+        yield array.cast(pa.large_string())

@@ -1,6 +1,9 @@
 """What a user chooses about a publication."""
 
+import re
 from dataclasses import dataclass
+
+from graspgen.errors import InputError
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -17,3 +20,7 @@ class PublishOptions:
     """Replace data that graspgen didn't write, after tagging the old revision."""
     create_pr: bool = False
     """Open a pull request, and leave the main branch as it is."""
+
+    def __post_init__(self) -> None:
+        if self.license is not None and not re.fullmatch(r"[A-Za-z0-9.+_-]+", self.license):
+            raise InputError(f"--license {self.license!r} is not one of the Hub's identifiers, such as cc-by-4.0.")

@@ -1,5 +1,6 @@
 """A publication worked out in full before anything is sent, and put into words."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -10,8 +11,10 @@ from curation.publish.local_sets import LocalSet
 from curation.publish.options import PublishOptions
 from curation.publish.patterns import as_list
 from curation.publish.remote import Remote
-from curation.publish.repo_card import keep_default, with_licence, with_sets
+from curation.publish.repo_card import configs_of, keep_default, with_licence, with_sets
 from graspgen.cards import Card
+
+_TERMS = re.compile(r"/(LICEN[CS]E|COPYING)[^/]*$")
 
 
 @dataclass(frozen=True)
@@ -62,6 +65,7 @@ class Plan:
             return "It is up to date: there is nothing to upload."
         sizes = [change.local.files[path]["bytes"] for change in self.changes for path in change.uploads]
         licences = ", ".join(as_list(self.card.metadata.get("license")))
+        listed = configs_of(self.remote.card)
         lines = [
             f"Configurations to publish: {len(self.changes):,} of {len(self.sets):,}. "
             f"Files to upload: {len(sizes):,} ({decimal(sum(sizes))}). "
@@ -69,6 +73,10 @@ class Plan:
             f"Commits: {len(self.commits)}.",
             f"Licence: {licences}." if licences else "The card names no licence. Choose one with --license.",
         ]
+        if replaced := [change.local.name for change in self.changes if change.local.name in listed]:
+            lines.append(f"Already there, and to be replaced: {name_a_few(replaced)}.")
+        if terms := [path for change in self.changes for path in change.local.files if _TERMS.search(path)]:
+            lines.append(f"The source's terms apply, whatever licence the card names: {name_a_few(terms)}.")
         if any(change.local.manifest["kind"] == "grasp_set" for change in self.changes):
             lines.append("A grasp set carries the object's and the hand's geometry: be sure that you may share both.")
         if any("curation" in change.local.manifest for change in self.changes):

@@ -156,3 +156,8 @@ def test_the_stand_in_serves_ranges_and_counts_them(hub):
     with huggingface_hub.HfFileSystem().open(f"datasets/{REPO}/train.parquet", cache_type="none") as remote:
         assert pq.ParquetFile(remote).read(["angle"]).to_pydict() == {"angle": [0.5]}
     assert 0 < hub.bytes_fetched() < 100_000
+
+
+@pytest.mark.parametrize("start", ["https://huggingface.co/datasets/", "hf://datasets/"])
+def test_a_link_to_a_dataset_is_its_address(start):
+    assert parse_address(f"{start}lab/grasps@v1") == Address("lab/grasps", None, "v1")

@@ -19,6 +19,16 @@ from tests.stand_in_hub import STRANGER_TOKEN
 
 WRITES = ("create_repo", "preupload", "upload", "commit", "tag")
 
+CELLS = {
+    "picture": lambda text: [{"bytes": b"\xff", "path": text}],
+    "column": lambda text: [None, text],
+    "nested": lambda text: [[{"turn": 1, "content": [f"See {text}."]}]],
+    "category": lambda text: pa.array([text]).dictionary_encode(),
+    "json": lambda text: pa.array([f'"{text}"'], pa.json_()),
+    "map": lambda text: pa.array([[("file", text)]], pa.map_(pa.string(), pa.string())),
+    "map of numbers": lambda text: pa.array([[(text, 1.0)]], pa.map_(pa.string(), pa.float64())),
+}
+
 
 def parquet(value):
     pq.write_table(pa.table({"value": [value]}), file := io.BytesIO())
@@ -258,17 +268,33 @@ def test_awkward_object_names_still_load(hub, tmp_path, name):
 @pytest.mark.parametrize(
     ("text", "message"), [(f"{Path.home()}/scans/duck.obj", "the local path"), ("hf_" + "x" * 34, "a Hub token")]
 )
-@pytest.mark.parametrize("place", ["text", "picture paths"])
+@pytest.mark.parametrize("place", ["text", *CELLS])
 def test_local_paths_and_tokens_never_leave(hub, tmp_path, text, message, place):
     folder = curated_set(tmp_path / "curated")
     if place == "text":
         (folder / "NOTICE").write_text(f"Made from {text}.")
     else:
-        pq.write_table(pa.table({"image": [{"bytes": b"", "path": text}]}), folder / "train-00000.parquet")
+        pq.write_table(pa.table({"image": CELLS[place](text)}), folder / "train-00000.parquet")
     write_manifest(folder, "curated_set", {})
     with pytest.raises(InputError, match=message):
         publish_to_hub(folder, REPO)
     assert hub.log == []
+
+
+def test_the_summary_names_what_is_replaced_and_the_sources_terms(hub, tmp_path):
+    said = []
+    publish_to_hub(grasp_set(tmp_path), REPO, say=said.append)
+    publish_to_hub(grasp_set(tmp_path, extra_files={"LICENSE.txt": "Not for sale."}), REPO, say=said.append)
+    assert "replaced" not in said[0] and "terms" not in said[0]
+    assert "to be replaced: leap-cube." in said[2] and "leap-cube/LICENSE.txt" in said[2]
+
+
+def test_a_wrong_licence_is_not_answered_with_run_again(hub, tmp_path):
+    with pytest.raises(InputError, match="identifiers"):
+        publish_to_hub(grasp_set(tmp_path), REPO, license="CC BY 4.0")
+    assert hub.log == []
+    with pytest.raises(InputError, match=r"refused the request \(400.*\)\.$"):
+        publish_to_hub(grasp_set(tmp_path), REPO, license="cc-by")
 
 
 def test_the_command(hub, tmp_path):
