@@ -1,9 +1,10 @@
 """What is learned about a scene once, before its shards are made: the search's tables, and a pilot's workspace."""
 
+import threading
 from collections import Counter
 from dataclasses import dataclass
-from functools import cached_property
 from typing import TYPE_CHECKING
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -48,13 +49,19 @@ class Plan:
     """The share of the pilot's last attempts that gave a grasp."""
 
     def search(self, device: str) -> "CpuSearch | CudaSearch":
-        return CpuSearch(self.world) if device == "cpu" else self._cuda_search
-
-    @cached_property
-    def _cuda_search(self) -> "CudaSearch":
+        if device == "cpu":
+            return CpuSearch(self.world)
         from graspgen.search.cuda import CudaSearch
 
-        return CudaSearch(self.world)
+        with _UPLOADING:
+            if self not in _ON_GPU:
+                _ON_GPU[self] = CudaSearch(self.world)
+            return _ON_GPU[self]
+
+
+# Kept beside the plans, which must stay picklable for a cluster.
+_ON_GPU: "WeakKeyDictionary[Plan, CudaSearch]" = WeakKeyDictionary()
+_UPLOADING = threading.Lock()
 
 
 def require_device(device: str) -> None:
