@@ -11,9 +11,12 @@ from .quality import predict_quality
 from .repair import SINK_M, repair_contacts, step_to_gap
 from .seeds import choose_contacts, drop_culprit, survey
 from .squeeze import finish_targets, squeeze
+from .stiffness import hardest_press
 from .vectors import add, load, store, sub
 
+_WEDGED_PER_LOAD = 11.5  # on one link; objects under 100 g count as 100 g
 _NEAR_MISSES = {
+    Outcome.WEDGED: 0.2,
     Outcome.OBJECT_COLLISION: 0.1,
     Outcome.SELF_COLLISION: 0.1,
     Outcome.WOULD_SLIP: 0.2,
@@ -42,6 +45,8 @@ def _test_proposal(world: World, region: Region, scratch: Scratch, grasp: Grasp)
     grasp.quality = predict_quality(world, scratch)
     if not grasp.quality >= world.min_quality:
         return Outcome.WOULD_SLIP
+    if hardest_press(world, scratch, SINK_M) > _WEDGED_PER_LOAD * max(world.load_n, 1.0):
+        return Outcome.WEDGED
     place_shapes(world, scratch)
     if hits_object(world, scratch):
         return Outcome.OBJECT_COLLISION

@@ -52,10 +52,11 @@ class Outcome(IntEnum):
     CONTACT_LOST = 4
     NO_FORCE_BALANCE = 5
     WOULD_SLIP = 6
-    OBJECT_COLLISION = 7
-    SELF_COLLISION = 8
-    JOINT_LIMITS = 9
-    OUTSIDE_WORKSPACE = 10
+    WEDGED = 7
+    OBJECT_COLLISION = 8
+    SELF_COLLISION = 9
+    JOINT_LIMITS = 10
+    OUTSIDE_WORKSPACE = 11
 
 
 def _record(**fields: Any) -> np.dtype:

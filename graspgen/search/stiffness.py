@@ -9,10 +9,11 @@ import math
 from .jit import kernel
 from .kinematics import object_pose, point_velocity
 from .layout import ROOT_FRAME, Scratch, World
-from .linear import clear_matrix, factor, solve_unit, span
+from .linear import clear_matrix, factor, solve, solve_unit, span
 from .vectors import ZERO, Vector, add_scaled, cross, dot, length, load, scale, store, sub, tangents
 
 CONTACT_N_PER_M = 20_000.0
+_HARDEST_CONTACT_N_PER_M = 100_000.0  # MuJoCo's contacts stiffen with the inertia behind them
 _AXES = ((1.0, 0.0, 0.0), (0.0, 1.0, 0.0), (0.0, 0.0, 1.0))
 _CONE_FACES = tuple((math.cos(face * math.pi / 4), math.sin(face * math.pi / 4)) for face in range(8))
 
@@ -64,10 +65,11 @@ def fill_stiffness(world: World, scratch: Scratch) -> None:
 
 
 @kernel
-def _force_change(world: World, scratch: Scratch, contact: int, axis: int) -> Vector:
+def _force_change(world: World, scratch: Scratch, contact: int, slot: int) -> Vector:
+    """For the motion in `scratch.vector[slot]`."""
     change = ZERO
     for unknown in range(world.coordinates + 6):
-        change = add_scaled(change, load(scratch.jacobian[contact], unknown), scratch.vector[axis, unknown])
+        change = add_scaled(change, load(scratch.jacobian[contact], unknown), scratch.vector[slot, unknown])
     return scale(change, CONTACT_N_PER_M)
 
 
@@ -93,3 +95,25 @@ def slip_load(world: World, scratch: Scratch) -> float:
             if push_n < slip_n:
                 slip_n, scratch.culprit = push_n, world.shape_chain[scratch.contact_shape[contact]]
     return slip_n
+
+
+@kernel
+def hardest_press(world: World, scratch: Scratch, sink_m: float) -> float:
+    """After `slip_load`: the largest normal force, in newtons, once every contact is also sunk this deep.
+
+    Servos give way to the sink. Links that press on the object from directions in which they can't move don't.
+    """
+    size = world.coordinates + 6
+    for unknown in range(size):
+        scratch.vector[0, unknown] = 0.0
+        for contact in range(scratch.contacts):
+            inward = dot(load(scratch.contact_normal, contact), load(scratch.jacobian[contact], unknown))
+            scratch.vector[0, unknown] -= inward
+    solve(scratch, size, 0)
+    hardest_n = 0.0
+    for contact in range(scratch.contacts):
+        normal = load(scratch.contact_normal, contact)
+        kept = min(max(1.0 + dot(normal, _force_change(world, scratch, contact, 0)), 1e-6), 1.0)  # of the sink
+        give_m_per_n = (1.0 - kept) / (kept * CONTACT_N_PER_M) + 1.0 / _HARDEST_CONTACT_N_PER_M
+        hardest_n = max(hardest_n, dot(normal, load(scratch.contact_force, contact)) + sink_m / give_m_per_n)
+    return hardest_n

@@ -10,7 +10,7 @@ from graspgen.search.balance import balance_forces
 from graspgen.search.kinematics import place_object
 from graspgen.search.layout import SCRATCH
 from graspgen.search.linear import factor, solve
-from graspgen.search.stiffness import CONTACT_N_PER_M, fill_stiffness, slip_load
+from graspgen.search.stiffness import CONTACT_N_PER_M, fill_stiffness, hardest_press, slip_load
 from tests.graspgen.search.states import grasping, mujoco_jacobian, planned, seeds
 
 SEEDS = st.integers(0, 2**32 - 1)
@@ -123,3 +123,17 @@ def test_stiffness_and_slip_match_a_numerical_model(row):
 
     slip_n = slip_load(plan.world[0], scratch)
     assert least_margin(0.75 * slip_n) > 0 > least_margin(1.1 * slip_n)
+
+
+def test_the_sink_presses_hard_only_where_nothing_gives_way():
+    plan, grasp = planned("leap", "cube"), seeds("leap", "cube")[0]
+    planned_n = (grasp.contact_force * grasp.contact_normal)[: grasp.contacts].sum(axis=1).max()
+
+    def extra_n(servo_factor):
+        world, (scratch, _) = plan.world.copy()[0], grasping(plan, grasp)
+        world.servo_stiffness *= servo_factor
+        assert slip_load(world, scratch) > 0
+        return hardest_press(world, scratch, 0.0004) - planned_n
+
+    assert 0 < extra_n(1) < 1.5
+    assert extra_n(1e6) > 10
