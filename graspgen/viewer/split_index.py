@@ -24,6 +24,7 @@ class SplitIndex:
             self._groups += [(file, group) for group in range(metadata.num_row_groups)]
             sizes += [metadata.row_group(group).num_rows for group in range(metadata.num_row_groups)]
         self._starts = np.cumsum([0, *sizes])
+        self._read_group = lru_cache(maxsize=4)(_read_group)  # Its own: a set that is rebuilt keeps its file names.
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -31,7 +32,7 @@ class SplitIndex:
     def row(self, position: int) -> dict[str, Any]:
         """Every column of one row, as stored."""
         group = int(np.searchsorted(self._starts, position, side="right")) - 1
-        return _read_group(*self._groups[group]).slice(position - self._starts[group], 1).to_pylist()[0]
+        return self._read_group(*self._groups[group]).slice(position - self._starts[group], 1).to_pylist()[0]
 
     def find(self, row_id: int) -> int | None:
         rank = np.searchsorted(self.ids, row_id, sorter=self._by_id)
@@ -49,7 +50,6 @@ class SplitIndex:
         return line[::-1]
 
 
-@lru_cache(maxsize=4)
 def _read_group(file: Path, group: int) -> pa.Table:
     with pq.ParquetFile(file) as parquet:
         return parquet.read_row_group(group)

@@ -2,6 +2,7 @@
 
 import dataclasses
 import http.client
+import shutil
 import signal
 import subprocess
 import sys
@@ -165,6 +166,13 @@ def test_drawn_shapes_lie_on_mujocos(kind):
 
 def test_names_stay_text():
     assert "<img" not in html_table([("<img src=x>", "<img src=y>")])
+
+
+def test_a_rebuilt_set_shows_its_new_rows(grasps, tmp_path):
+    copy = dataclasses.replace(grasps, folder=shutil.copytree(grasps.folder, tmp_path / "set"))
+    first = SplitIndex(copy, "train").row(0)
+    shutil.copy(copy.files("test")[0], copy.files("train")[0])
+    assert (first["id"], SplitIndex(copy, "train").row(0)["id"]) == (0, 300)
 
 
 def test_the_command_refuses_a_folder_that_is_no_set(tmp_path):
