@@ -217,6 +217,6 @@ def _describe_object(scene: Scene) -> str:
     solid = scene.solid
     size = " x ".join(f"{1e3 * side:.0f}" for side in solid.extents_m)
     parts = f"{len(solid.parts)} convex part{'s' * (len(solid.parts) > 1)}"
-    gap = f"{1e3 * solid.gap_p99_m:.1f} mm over 99% of it and {1e3 * solid.gap_max_m:.1f} mm at most"
+    gap = f"{1e3 * solid.gap_p99_m:.1f} mm at the 99th percentile and {1e3 * solid.gap_max_m:.1f} mm at most"
     fit = f", whose gap to the mesh is {gap}" if solid.gap_max_m else ""
     return f"{solid.name}: {size} mm, {1e3 * scene.mass_kg:g} g, {parts}{fit}"

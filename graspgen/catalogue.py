@@ -71,6 +71,8 @@ def build_each(
     watch: Callable[[str], AbstractContextManager[Progress]],
 ) -> list[BuildResult]:
     """A result for each mesh, in order. `watch(name)` is entered for as long as that object is worked on."""
+    if options.mesh.parts and len(meshes) > 1:
+        raise InputError(f"--parts belongs to one mesh, but {len(meshes)} were given. Name that mesh's file alone.")
 
     def attempt(mesh: Mesh) -> BuildResult:
         with watch(mesh[0]) as progress:

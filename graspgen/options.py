@@ -103,7 +103,8 @@ class BuildOptions:
 
     @classmethod
     def from_keywords(cls, **options: Any) -> "BuildOptions":
-        """From one flat list of keywords, as on the command line. Paths may be strings."""
+        """From one flat list of keywords, as on the command line. Paths may be strings, and numbers NumPy's."""
+        options = {name: value.item() if hasattr(value, "item") else value for name, value in options.items()}
         for name in ("out", "profile", "parts"):
             if options.get(name) is not None:
                 options[name] = Path(options[name])

@@ -11,6 +11,7 @@ from typing import Any
 
 import graspgen
 import meshes
+from graspgen.hands.sources import is_menagerie
 from graspgen.manifest import Manifest
 from graspgen.options import BuildOptions
 from graspgen.scene import Scene
@@ -27,7 +28,7 @@ def provenance(source: str | Path, options: BuildOptions, mesh_sha256: str, hand
     }
     files = {"hand": options.hand, "profile": options.profile, "parts": options.mesh.parts}
     defaults = BuildOptions()
-    flags = {name: Path(path).name for name, path in files.items() if path} | {
+    flags = {name: _without_folder(path) for name, path in files.items() if path} | {
         name: value for name, value in deciding.items() if value != getattr(defaults, name, None)
     }
     words = [word for name, value in flags.items() for word in (_flag(name), str(value))]
@@ -100,6 +101,10 @@ def software_sha256() -> str:
             if path.suffix in (".py", ".toml"):
                 digest.update(path.read_bytes())
     return digest.hexdigest()
+
+
+def _without_folder(source: str | Path) -> str:
+    return str(source) if is_menagerie(source) else Path(source).name
 
 
 def _flag(option: str) -> str:

@@ -117,7 +117,7 @@ def set_card(manifest: Manifest, sample: Columns) -> cards.Card:
 def _quality(manifest: Manifest, sample: Columns) -> str:
     solid, hold = manifest["object"], manifest["hold"]
     size = " × ".join(f"{1e3 * side:.0f}" for side in solid["extents_m"])
-    gap = f"{1e3 * solid['gap_p99_m']:.1f} mm over 99% of it, and {1e3 * solid['gap_max_m']:.1f} mm at most"
+    gap = f"{1e3 * solid['gap_p99_m']:.1f} mm at the 99th percentile and {1e3 * solid['gap_max_m']:.1f} mm at most"
     low, median, high = np.quantile(sample["quality"], (0.05, 0.5, 0.95))
     facts = [
         ("Share held", _share_held(manifest)),

@@ -30,7 +30,7 @@ _MOST_POSES = 0.6
 def load_hand(source: str | Path, profile: Path | None = None) -> Hand:
     """Load `leap`, `shadow`, `menagerie:NAME` or an MJCF or URDF file. A TOML `profile` overrides what is derived."""
     path, name = locate(source)
-    overrides = read_profile(Path(profile)) if profile else Profile()
+    overrides = read_profile(Path(profile).expanduser()) if profile else Profile()
     try:
         model, file_name, notes = compile_file(path)
         return _derive(name or file_name, model, overrides, notes)

@@ -9,12 +9,16 @@ _MODELS = Path(__file__).parent / "models"
 _MENAGERIE = "menagerie:"
 
 
+def is_menagerie(source: str | Path) -> bool:
+    return isinstance(source, str) and source.lower().startswith(_MENAGERIE)
+
+
 def locate(source: str | Path) -> tuple[Path, str | None]:
     """The hand's MJCF or URDF file, and its name unless the file is to give it. A `Path` is always a file."""
     if isinstance(source, str) and source.lower() in BUILT_IN_HANDS:
         return _MODELS / f"{source.lower()}.xml", source.lower()
-    if isinstance(source, str) and source.lower().startswith(_MENAGERIE):
-        return _in_menagerie(source[len(_MENAGERIE) :])
+    if is_menagerie(source):
+        return _in_menagerie(str(source)[len(_MENAGERIE) :])
     path = Path(source).expanduser()
     if path.is_dir():
         files = sorted(file.name for file in path.iterdir() if file.suffix.lower() in (".xml", ".mjcf", ".urdf"))

@@ -13,7 +13,9 @@ from graspgen.errors import InputError
 from graspgen.grasp_set import load_grasps
 from graspgen.hold import HoldTest
 from graspgen.manifest import list_files, verify_files
+from graspgen.options import BuildOptions
 from graspgen.progress import Progress
+from graspgen.provenance import provenance
 
 OPTIONS = {"total": 300, "test": 40, "test_wide": 10}
 QUICK = {"total": 100, "test": 0, "verify": "none"}
@@ -133,6 +135,24 @@ def test_a_changed_mesh_is_noticed_and_no_path_is_stored(tmp_path):
     assert not any(tmp_path.name.encode() in (made.folder / name).read_bytes() for name in list_files(made.folder))
     with pytest.raises(InputError, match="another mesh"):
         build_grasps(box_file(mesh, side=51), out=tmp_path, unit="mm", **QUICK)
+
+
+@pytest.mark.parametrize("hand", ["menagerie:shadow_hand/left_hand", "/private/claw.urdf"])
+def test_the_stored_command_names_the_hand(hand):
+    words = provenance("cube", BuildOptions(hand=hand), "", "")["command"].split()
+    assert words[words.index("--hand") + 1] == hand.removeprefix("/private/")
+
+
+def test_options_may_be_numpy_numbers():
+    given = BuildOptions.from_keywords(total=np.int64(300), mass=np.float32(0.25), size=np.float32(0.125))
+    plain = BuildOptions.from_keywords(total=300, mass=0.25, size=0.125)
+    assert json.dumps(provenance("cube", given, "", "")) == json.dumps(provenance("cube", plain, "", ""))
+
+
+def test_one_mesh_s_parts_are_not_lent_to_others(tmp_path):
+    meshes = [box_file(tmp_path / "small.stl"), box_file(tmp_path / "large.stl", side=0.052)]
+    with pytest.raises(InputError, match="--parts belongs to one mesh"):
+        build_catalogue(meshes, parts=meshes[0], out=tmp_path, **QUICK)
 
 
 def test_a_repair_of_the_mesh_is_a_warning(tmp_path, no_pictures):
