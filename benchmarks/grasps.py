@@ -36,7 +36,7 @@ class Options:
     objects: tyro.conf.Positional[tuple[str, ...]] = tuple(BUILT_IN_OBJECTS)
     hands: tuple[str, ...] = ("leap",)
     total: int = 500_000
-    seeds_timed: int = 20_000
+    seeds_timed: int = 40_000
     device: str = "cpu"
     judge: Path | None = None
     judged_rows: int = 200
