@@ -51,7 +51,8 @@ def find_root(model: mujoco.MjModel) -> int:
             f"a hand needs at least 2 jointed fingers with collision shapes, and this has {len(tips)}. "
             "Check that the file is a hand and that its links have collision geometry."
         )
-    top = max(trees, key=trees.count)
+    joints = np.bincount(model.body_rootid[model.jnt_bodyid])
+    top = max(trees, key=lambda tree: (trees.count(tree) > 1, joints[tree]))  # A cabinet may have more drawers.
     if trees.count(top) == 1:
         return 0
     root, solid = top, model.geom_bodyid[solid_geoms(model)]

@@ -25,6 +25,7 @@ from graspgen.hands.sources import locate
 
 _FINGER_LENGTH_M = (0.01, 1.0)
 _MOST_POSES = 0.6
+_WIDEST_RANGE_RAD = 13.0
 
 
 def load_hand(source: str | Path, profile: Path | None = None) -> Hand:
@@ -67,6 +68,7 @@ def _derive(name: str, source: mujoco.MjModel, profile: Profile, notes: list[str
     servos = read_servos(model, max_force)
     couplings: tuple[Coupling, ...] = (*tendons, *mimics)
     coordinates = find_coordinates(model, couplings, _fixed_joints(model, wrist, profile) | locked, servos.moment)
+    _check_radians(model, coordinates)
     overlap_notes = _exempt_overlaps(spec, model, coordinates, profile)
     xml, model = _as_saved(spec)
 
@@ -140,6 +142,15 @@ def _with_strengths(drives: list[Drive], profile: Profile, wrist: list[str]) -> 
         wanted = {_index(name, names, "actuator"): force for name, force in profile.max_force.items()}
         return [replace(drive, max_force=wanted.get(index)) for index, drive in enumerate(drives)]
     return [drive if drive.target in wrist else replace(drive, max_force=profile.max_force) for drive in drives]
+
+
+def _check_radians(model: mujoco.MjModel, coordinates: Coordinates) -> None:
+    for joint, low, high in zip(coordinates.joints, coordinates.lower, coordinates.upper, strict=True):
+        if high - low > _WIDEST_RANGE_RAD:
+            raise InputError(
+                f"joint {model.joint(joint).name} runs from {low:g} to {high:g} radians, which is over two turns. "
+                "If those are degrees, convert them."
+            )
 
 
 def _exempt_overlaps(

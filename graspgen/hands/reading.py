@@ -37,12 +37,14 @@ def _parse(path: Path) -> ElementTree.Element:
     if (size := path.stat().st_size) > MAX_FILE_BYTES:
         raise InputError(f"it takes {size / 1e6:.0f} MB, and the limit is {MAX_FILE_BYTES / 1e6:.0f} MB. Is it a hand?")
     content = path.read_bytes().lstrip()
-    if re.search(rb"<xacro:|\$\{|\$\(find", re.sub(rb"(?s)<!--.*?-->", b"", content)):
+    if re.search(rb'<xacro:|="[^"<>]*\$(\{|\(find)', re.sub(rb"(?s)<!--.*?-->", b"", content)):
         raise InputError(f"it is a xacro template. Expand it first: xacro {path.name} > hand.urdf")
     try:
         document = ElementTree.fromstring(content)
     except (ElementTree.ParseError, LookupError, ValueError) as error:
         raise InputError(f"it is not valid XML ({error}). Give an MJCF or URDF file.") from error
+    for element in document.iter():
+        element.tag = element.tag.rpartition("}")[2]  # Some URDFs declare a namespace.
     if document.tag not in ("mujoco", "robot"):
         raise InputError(f"it starts with <{document.tag}>. Give an MJCF (<mujoco>) or URDF (<robot>) file.")
     return document

@@ -35,6 +35,8 @@ def urdf_spec(robot: ElementTree.Element, path: Path) -> tuple[mujoco.MjSpec, li
 
     for joint in robot.findall("joint"):
         _mend_range(joint)
+        _check_mimic(joint, robot)
+    _float_from_the_world(robot)
 
     folders = [path.parent / element.get("meshdir", "") for element in robot.findall("mujoco/compiler")]
     folders += [*path.resolve().parents][:_FOLDERS_UP]
@@ -108,6 +110,21 @@ def _mend_range(joint: ElementTree.Element) -> None:
         if lower > upper:
             raise InputError(f"joint {joint.get('name')} has its lower limit above its upper one. Swap them.")
         limit.attrib.update(lower=repr(lower), upper=repr(max(upper, lower + NO_TRAVEL / 2)))
+
+
+def _check_mimic(joint: ElementTree.Element, robot: ElementTree.Element) -> None:
+    """MuJoCo drops a mimic whose driver it can't find, and the follower would then move on its own."""
+    mimic = joint.find("mimic")
+    if mimic is not None and mimic.get("joint") not in [other.get("name") for other in robot.findall("joint")]:
+        raise InputError(f"joint {joint.get('name')} mimics {mimic.get('joint')!r}, which is no joint. Mend that name.")
+
+
+def _float_from_the_world(robot: ElementTree.Element) -> None:
+    """MuJoCo takes a floating joint only from the link called world."""
+    for parent in robot.findall("joint[@type='floating']/parent"):
+        parent.set("link", "world")
+        if robot.find("link[@name='world']") is None:
+            ElementTree.SubElement(robot, "link", name="world")
 
 
 def _mend_inertia(inertial: ElementTree.Element) -> bool:

@@ -61,6 +61,11 @@ def test_a_scene_and_a_free_base_are_left_out(load):
     assert hand.xml == load(mjcf()).xml
 
 
+def test_a_cabinet_with_more_drawers_than_fingers_is_not_the_hand(load):
+    drawers = '<body><joint type="slide" range="0 0.2"/><geom type="box" size="0.1 0.1 0.05"/></body>' * 4
+    assert_is_the_claw(load(mjcf(f'<body name="cabinet" pos="1 0 0"><geom size="0.1"/>{drawers}</body>{mjcf_palm()}')))
+
+
 def test_carrying_joints_are_dropped_and_a_wrist_is_fixed(load):
     palm = mjcf_palm('<joint name="wrist" range="0.2 1"/>', 'pos="0 0 0.1"')
     arm = f'<body name="forearm"><joint name="turn"/><geom size="0.02"/>{palm}</body>'

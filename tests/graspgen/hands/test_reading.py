@@ -143,3 +143,29 @@ def test_menagerie_names_its_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "mujoco_menagerie", None)
     with pytest.raises(InputError, match="'menagerie' extra"):
         load_hand("menagerie:leap_hand")
+
+
+FLOATING = '<link name="root"/><joint name="j" type="floating"><parent link="root"/><child link="palm"/></joint>'
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("</robot>", f"{FLOATING}</robot>"),
+        ("<robot ", '<robot xmlns="http://www.ros.org" '),
+        ("</robot>", "<gazebo><plugin><parameters>$(find claw)/gains.yaml</parameters></plugin></gazebo></robot>"),
+    ],
+)
+def test_what_surrounds_a_urdf_hand_changes_nothing(load, old, new):
+    assert load(urdf().replace(old, new), name="claw.urdf").xml == load(urdf(), name="claw.urdf").xml
+
+
+def test_limits_in_degrees_are_refused(load):
+    with pytest.raises(InputError, match=r"thumb_pip runs from -30 to 70 .* degrees"):
+        load(urdf(pip=(-30, 70)), name="claw.urdf")
+
+
+def test_a_mimic_of_no_joint_is_refused(load):
+    text = urdf(mimic='multiplier="1"').replace('mimic joint="index_mcp"', 'mimic joint="left_index_mcp"')
+    with pytest.raises(InputError, match="index_pip mimics 'left_index_mcp'"):
+        load(text, name="claw.urdf")
