@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 from xml.etree import ElementTree
@@ -47,8 +48,9 @@ def build_scene(hand: Hand, solid: Solid, mass_kg: float = 0.1, friction: float 
 def scene_spec(hand: Hand, solid: Solid, mass_kg: float = 0.1, friction: float = 0.6) -> mujoco.MjSpec:
     """The hand, fixed at the origin, and the free object, with solver settings that suit grasping."""
     spec = hand.spec()
-    if spec.body(OBJECT) is not None:
-        raise InputError(f"The hand {hand.name} has a link called {OBJECT!r}, which is the object's name. Rename it.")
+    for element in (*spec.bodies, *spec.joints, *spec.geoms, *spec.meshes):
+        if re.fullmatch(rf"{OBJECT}(_pose|_part_\d+)?", element.name):
+            raise InputError(f"The hand {hand.name} uses the name {element.name!r}, which is the object's. Rename it.")
     spec.modelname = f"{hand.name}-{solid.name}"
     spec.option.timestep = 0.002
     spec.option.integrator = mujoco.mjtIntegrator.mjINT_IMPLICITFAST

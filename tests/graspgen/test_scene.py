@@ -5,6 +5,7 @@ import mujoco
 import numpy as np
 import pytest
 
+from graspgen.errors import InputError
 from graspgen.hands import load_hand
 from graspgen.scene import build_scene
 from meshes import load_solid
@@ -67,3 +68,10 @@ def test_names_stay_text_and_a_scene_pickles(scene):
     named = pickle.loads(pickle.dumps(build_scene(scene.hand, dataclasses.replace(scene.solid, name=name))))
     assert mujoco.MjSpec.from_string(named.xml).modelname == f"{scene.hand.name}-{name}"
     assert named.model.nq == scene.model.nq
+
+
+def test_a_hand_that_uses_one_of_the_objects_names_is_refused():
+    hand = load_hand("leap")
+    hand = dataclasses.replace(hand, xml=hand.xml.replace('"if_tip"', '"object_part_0"'))
+    with pytest.raises(InputError, match="object_part_0"):
+        build_scene(hand, load_solid("cube"))
