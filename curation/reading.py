@@ -12,12 +12,15 @@ import numpy as np
 import pyarrow as pa
 
 from curation.axes import Axes
+from curation.formats.other_poses import PoseLike
 from curation.formats.parquet import ParquetTable
 from curation.formats.table import Records, Rows, Table
 from curation.layouts.cells import Cells, Layout, shorten, to_numbers
 from curation.layouts.detect import LayoutFinder, NoPosesError
+from curation.layouts.vector import Vector
 from curation.options import ReadOptions
 from curation.poses import Poses
+from curation.sources.partitions import partition_values
 from curation.sources.source import Source, open_source
 from curation.units import Units
 from graspgen.errors import InputError
@@ -52,6 +55,8 @@ class PoseReader:
     def __init__(self, source: Source, hand: Hand, options: ReadOptions) -> None:
         self.source, self.hand = source, hand
         self.layouts: dict[str, Layout] = {}
+        self.other_poses: dict[str, list[PoseLike]] = {}
+        """By file, what looks like poses and is not in its layout."""
         self.units = Units(hand, options.unit)
         self._axes = Axes(hand, options.negate)
         self._match = functools.lru_cache(1024)(lambda names: match_joints(names, hand.joint_names))
@@ -98,6 +103,7 @@ class PoseReader:
             "negated_joints": [self.hand.joint_names[joint] for joint in self._axes.negated],
             "adroit_axes": self._axes.are_adroits,
             "unread_files": self.source.unread,
+            "unaudited_poses": [f"{like.key} in {path}" for path, found in self.other_poses.items() for like in found],
         }
 
     def _read_file(self, path: str, table: Table, with_episodes: bool) -> Iterator[PoseBatch]:
@@ -107,10 +113,15 @@ class PoseReader:
             layout = self.layouts[path] = self._find_layout(table)
         except NoPosesError as error:
             raise InputError(f"{error} {_IF_NO_POSES}" if len(self.source.store.sizes) > 1 else str(error)) from error
+        widths = {len(self.hand.joint_names), *([len(layout.names)] if isinstance(layout, Vector) else [])}
+        read = {*layout.columns, *(column.partition(".")[0] for column in layout.columns)}
+        self.other_poses[path] = [
+            like for like in table.pose_like if like.fits(widths) and not (like.in_rows and like.key in read)
+        ]
         present = {name.lower(): name for name in table.schema.names}
         episode = next((present[name] for name in _EPISODE_COLUMNS if with_episodes and name in present), None)
         columns = list(dict.fromkeys([*layout.columns, *([episode] if episode else [])]))
-        several_files, start = len(self.source.files) > 1, 0
+        file_episode, start = self._episode_of_file(path) if with_episodes else None, 0
         names: dict[str, None] = {}
         for rows in table.batches(columns):
             cells = layout.read(rows)
@@ -118,10 +129,17 @@ class PoseReader:
             poses, problems = self._to_poses(path, rows, cells, tuple(names))
             labels = rows.objects("name") if isinstance(rows, Records) and "name" not in columns else ()
             episodes = rows.column(episode) if episode else None
-            if with_episodes and not episode and several_files and _EPISODE_FILE.search(path):
-                episodes = pa.repeat(path, len(rows))
+            if file_episode and not episode:
+                episodes = pa.repeat(file_episode, len(rows))
             yield PoseBatch(path, start, poses, problems, labels, episodes, bool(rows.broken))
             start += len(rows)
+
+    def _episode_of_file(self, path: str) -> str | None:
+        """The name of the episode that all of a file belongs to, if its own name or its folder's says so."""
+        if key := next((key for key in partition_values(path) if key.lower() in _EPISODE_COLUMNS), None):
+            before, folder, after = path.partition(f"{key}=")
+            return before + folder + after.partition("/")[0]
+        return path if len(self.source.files) > 1 and _EPISODE_FILE.search(path) else None
 
     def _find_layout(self, table: Table) -> Layout:
         """Parquet shards that are alike share a layout, which spares a look into each."""

@@ -6,9 +6,10 @@ from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
+from curation.curating.credit import licence_in_file
 from curation.curating.selection import RANDOM, SAME_EPISODE
 from curation.options import ReadOptions, Thresholds
-from curation.report.wording import counted, like_radians, listed, share
+from curation.report.wording import counted, like_radians, listed, not_audited, share
 from curation.rules import UNPARSED
 from curation.scan import Scan
 from curation.sources.source import REMOVED_FOLDER, Source
@@ -49,6 +50,7 @@ def curated_card(scan: Scan, record: dict[str, Any], globs: dict[str, str], cred
         "size_categories": [cards.size_category(kept)],
         "configs": [cards.config_entry(globs)],
     }
+    metadata |= licence_in_file(source, credit_files)
     body = cards.blocks(
         f"# {title}",
         f"{kept:,} of the {counted(rows, 'row')} of {name}, in their order. "
@@ -111,6 +113,8 @@ def remarks(record: dict[str, Any]) -> list[str]:
             )
     if unread := record["unread_files"]:
         said.append(f"Left out: {counted(len(unread), 'file')} of the source that no split holds, such as {unread[0]}.")
+    if others := record["unaudited_poses"]:
+        said.append(f"Kept or removed with its rows, {not_audited(others)}.")
     if doubtful := record["files_like_radians"]:
         said.append(f"Check --unit: {like_radians(doubtful)}.")
     return said

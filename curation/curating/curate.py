@@ -15,6 +15,7 @@ from typing import Any
 import pyarrow as pa
 
 from curation.curating.card import curated_card, rebuild_command, remarks
+from curation.curating.credit import credit_files
 from curation.curating.lerobot import LeRobotCut
 from curation.curating.resume import run_steps
 from curation.curating.schema import common_schema
@@ -22,7 +23,7 @@ from curation.curating.selection import Selection, select
 from curation.curating.shards import Shard, copy_file, write_shard
 from curation.layouts.vector import Vector
 from curation.options import as_names, sort_options
-from curation.reading import open_reader
+from curation.reading import PoseReader, open_reader
 from curation.rules import UNPARSED, RuleFunction, as_rules, check_rule_names, make_rules
 from curation.scan import QUIET, Scan
 from curation.sources.pictures import is_picture_name
@@ -34,11 +35,6 @@ from graspgen.manifest import Kind, Manifest
 from graspgen.progress import Progress
 from graspgen.staging import Staging, check_replaceable, staged
 
-_CREDIT_FILES = [
-    stem + suffix
-    for stem in ("LICENSE", "LICENCE", "COPYING", "NOTICE", "CITATION", "AUTHORS")
-    for suffix in ("", ".txt", ".md", ".cff", ".bib")
-]
 _SPARE = 1.1
 
 
@@ -94,6 +90,7 @@ def curate(
 
     skip = [rule.name for rule in all_rules if rule.name not in drop]
     scan = Scan(reader, all_rules, thresholds, skip, for_curating=True, progress=progress)
+    _check_other_poses(reader, chosen=reading.column is not None)
     scan.require_checked("--drop", drop)
     if scan.count([UNPARSED]) == sum(map(len, scan.flags.values())):
         raise InputError(
@@ -150,6 +147,20 @@ def _check_targets(source: Source, targets: list[Path], overwrite: bool) -> None
             )
 
 
+def _check_other_poses(reader: PoseReader, chosen: bool) -> None:
+    """Refuse to leave poses behind, or to remove them for the faults of another group's."""
+    for path, others in reader.other_poses.items():
+        column = reader.layouts[path].columns[0]
+        for like in others:
+            same_group = like.key.rpartition(".")[0] == column.rpartition(".")[0]
+            if not (like.in_rows and (chosen or same_group)):
+                parallel = f" If their rows belong together, pass --column {column}." * like.in_rows
+                raise InputError(
+                    f"{path}: {like.key} looks like poses too, and only {column} is checked. Save each in a file of "
+                    f"its own, or under one key in groups such as 1_mug and 2_banana.{parallel}"
+                )
+
+
 def _write(
     scan: Scan,
     schema: pa.Schema,
@@ -175,12 +186,11 @@ def _write(
         "splits": selection.splits,
         "source_files": origins,
         "unread_files": source.unread,
+        "unaudited_poses": scan.reader.describe()["unaudited_poses"],
         "files_like_radians": scan.reader.units.files_like_radians(),
         "command": command + f" --control CONTROL --seed {selection.seed}" * (selection.seed is not None),
     }
-    credit = {
-        name: home + name for home in ("", source.home) for name in _CREDIT_FILES if source.store.size(home + name)
-    }
+    credit = credit_files(source)
     copies = credit | (lerobot.copies if lerobot else _rest_of_grasp_set(source))
     steps: list[Callable[[Path], None]] = [
         *(partial(write_shard, scan.reader, selection, schema, shard, on_rows=progress.advance) for shard in shards),

@@ -1,4 +1,4 @@
-"""Rows of any format as Parquet columns. Parquet and Arrow rows are left exactly as they are."""
+"""Rows of any format as Parquet columns. Parquet and Arrow columns are left exactly as they are."""
 
 import json
 import posixpath
@@ -12,6 +12,7 @@ from curation.formats.parquet import ArrowTable, ParquetTable
 from curation.formats.registry import ARROW, PARQUET, format_of
 from curation.formats.table import Records, Rows, Table, is_list, is_text, to_json
 from curation.reading import PoseReader
+from curation.sources.partitions import with_partitions
 from curation.sources.pictures import is_picture_name, picture_path
 from curation.sources.source import Source
 from curation.sources.splits import is_image_metadata
@@ -42,6 +43,7 @@ def whole_rows(reader: PoseReader, path: str, table: Table, schema: pa.Schema) -
             names = {"joint_names": json.dumps(list(table.joint_names))} if table.joint_names else None
             columns = [_conform(rows, field) for field in schema]
             rows = Rows(pa.table(columns, schema=schema.with_metadata(names or {})), rows.broken)
+        rows = Rows(with_partitions(rows.table, path, reader.source.partitions), rows.broken)
         if is_image_metadata(path) and any(map(_media_name, rows.table.schema)):
             for start in range(0, len(rows), _EMBEDDED_ROWS):
                 broken = {row - start: why for row, why in rows.broken.items() if 0 <= row - start < _EMBEDDED_ROWS}

@@ -6,11 +6,10 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
+from curation.curating.episodes import episode_numbers
 from curation.rules import UNPARSED
 from curation.scan import Scan, name_lists
-from graspgen.errors import InputError
 
 SAME_EPISODE = "same_episode"
 RANDOM = "random"
@@ -38,7 +37,7 @@ def select(scan: Scan, drop: Sequence[str], seed: int | None = None) -> Selectio
     bits: dict[str, np.ndarray] = {}
     splits = {}
     for index, split in enumerate(scan.source.splits):
-        flags, episodes = scan.split_flags(split) & scan.mask(drop), _episode_numbers(scan, split)
+        flags, episodes = scan.split_flags(split) & scan.mask(drop), episode_numbers(scan, split)
         removed = _by_episode(flags > 0, episodes)
         if seed is not None:
             flags &= scan.mask([UNPARSED])  # what can't be read is no fair draw, and may not be writable
@@ -62,18 +61,3 @@ def select(scan: Scan, drop: Sequence[str], seed: int | None = None) -> Selectio
 
 def _by_episode(flagged: np.ndarray, episodes: np.ndarray | None) -> np.ndarray:
     return flagged if episodes is None else np.bincount(episodes, flagged) > 0
-
-
-def _episode_numbers(scan: Scan, split: str) -> np.ndarray | None:
-    """Each row's episode, numbered from 0; None where rows stand alone."""
-    paths = [path for path in scan.source.splits[split] if len(scan.flags[path])]
-    if not any(path in scan.episodes for path in paths):
-        return None
-    if lacking := [path for path in paths if path not in scan.episodes]:
-        raise InputError(f"{lacking[0]} doesn't say which episode its rows are of, though other files do. Add that.")
-    labels = pa.chunked_array([part.cast(pa.string()) for path in paths for part in scan.episodes[path]])
-    # A row that can't be read lies within the episode before it.
-    labels = pc.fill_null_backward(pc.fill_null_forward(labels))
-    if labels.null_count:
-        return None
-    return pc.index_in(labels, pc.unique(labels)).to_numpy()

@@ -9,16 +9,15 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from curation.curating.schema import whole_rows
 from curation.curating.selection import Selection
 from curation.formats.parquet import ParquetTable
-from curation.formats.table import PEEK_ROWS, Rows, Table, is_list, is_text
+from curation.formats.table import Rows, Table
 from curation.reading import PoseReader
 from curation.scan import read_ahead
-from curation.sources.pictures import is_media, is_picture_name, picture_path
+from curation.sources.pictures import is_media, picture_names, picture_path
 from curation.sources.source import Source
 from graspgen.errors import InputError
 
@@ -47,7 +46,7 @@ def write_shard(
     start = kept_so_far = 0
     with reader.open(path) as table, ExitStack() as files:
         writers: dict[str, pq.ParquetWriter] = {}
-        encoding = _encoding_like(table)
+        encoding = _encoding_like(table, reader.source.partitions.names)
 
         def write(name: str, rows: pa.Table) -> None:
             if rows.num_rows:
@@ -97,16 +96,14 @@ def _removed(rows: Rows, reasons: np.ndarray, selection: Selection, path: str, s
 
 def _copy_linked_pictures(source: Source, path: str, rows: pa.Table, folder: Path) -> None:
     """Pictures that the rows only name, in any column, keep their place in the dataset."""
-    for column in rows.columns:
-        if is_text(column.type.value_type if is_list(column.type) else column.type):
-            names = pc.list_flatten(column) if is_list(column.type) else column
-            if is_picture_name(next(filter(None, (name.as_py() for name in names[:PEEK_ROWS])), "")):
-                for name in filter(None, set(names.to_pylist())):
-                    if is_picture_name(name) and (found := picture_path(source, path, name)):
-                        copy_file(source, found, folder / found.removeprefix(source.home))
+    for name in picture_names(rows):
+        if (found := picture_path(source, path, name)) and not (
+            copy := folder / found.removeprefix(source.home)
+        ).exists():
+            copy_file(source, found, copy)
 
 
-def _encoding_like(table: Table) -> dict[str, Any]:
+def _encoding_like(table: Table, constant_columns: list[str]) -> dict[str, Any]:
     """Compress as the source does, so that the copy takes about as much space, and no longer than it has to."""
     if not isinstance(table, ParquetTable):
         return {}
@@ -117,7 +114,7 @@ def _encoding_like(table: Table) -> dict[str, Any]:
     repeating = [chunk.path_in_schema for chunk in chunks if chunk.total_uncompressed_size < 3.5 * chunk.num_values]
     return {
         "compression": {"UNCOMPRESSED": "none", "SNAPPY": "snappy", "LZ4": "lz4"}.get(codec, "zstd"),
-        "use_dictionary": repeating,
+        "use_dictionary": repeating + constant_columns,
         "write_statistics": [
             chunk.path_in_schema for chunk in chunks if chunk.is_stats_set and "." not in chunk.path_in_schema
         ],

@@ -11,6 +11,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from curation.formats.other_poses import PoseLike
+
 BATCH_ROWS = 16_384
 BATCH_BYTES = 12 << 20
 PEEK_ROWS = 64
@@ -99,6 +101,8 @@ class Table(ABC):
     """The columns, at least of the first rows."""
     joint_names: Sequence[str] = ()
     """Names that the file gives, once, for its vectors' entries."""
+    pose_like: Sequence[PoseLike] = ()
+    """Whatever looks like poses in a nested file, be it among the columns or not."""
 
     @abstractmethod
     def batches(self, columns: Sequence[str], everything: bool = False) -> Iterator[Rows]:
@@ -149,6 +153,21 @@ def is_number(kind: pa.DataType) -> bool:
 
 def is_text(kind: pa.DataType) -> bool:
     return kind in (pa.string(), pa.large_string(), pa.string_view(), pa.json_())
+
+
+def text_leaves(array: pa.Array, of_embedded_files: bool = True) -> Iterator[pa.Array]:
+    """All the text in a column, however deep in lists, maps and structs."""
+    if isinstance(array, pa.ExtensionArray):
+        yield from text_leaves(array.storage, of_embedded_files)
+    elif pa.types.is_struct(array.type):
+        if not of_embedded_files and "bytes" in array.type.names:
+            array = array.filter(pc.struct_field(array, "bytes").is_null())
+        for field in array.flatten():
+            yield from text_leaves(field, of_embedded_files)
+    elif array.type.num_fields:
+        yield from text_leaves(array.flatten() if is_list(array.type) else array.values, of_embedded_files)
+    elif is_text(array.type.value_type if pa.types.is_dictionary(array.type) else array.type):
+        yield array.cast(pa.large_string())
 
 
 def _descend(columns: Mapping[str, pa.ChunkedArray], name: str, rows: int) -> pa.Array:

@@ -6,12 +6,13 @@ come in episodes.
 
 import math
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
+from curation.formats.other_poses import PoseLike, find_pose_like
 from curation.formats.table import (
     BATCH_BYTES,
     BATCH_ROWS,
@@ -36,14 +37,25 @@ _MOST_REPEATED_VALUES = 4096
 def open_tree(tree: Any, context: FileContext) -> Table:
     tree = _plain(tree)
     names: list[str] = []
+    passed_over: list[PoseLike] = []
     while isinstance(tree, dict):
         names = _pop_names(tree) or names
         if (key := _container_key(tree, context)) is None:
             break
+        passed_over += _pose_like_beside(tree, [key], context)
         tree = tree[key]
     table = _open_rows(tree, context)
     table.joint_names = table.joint_names or names
+    if isinstance(table, _ParallelArrays):
+        leaves = {key: leaf for episode in table.episodes.values() for key, leaf in episode.items()}
+        passed_over += (like for item in leaves.items() for like in find_pose_like(*item, context.count_joints, True))
+    table.pose_like = [*table.pose_like, *passed_over]
     return table
+
+
+def _pose_like_beside(tree: Mapping[Any, Any], read: Collection[Any], context: FileContext) -> list[PoseLike]:
+    others = ((str(key), value) for key, value in tree.items() if key not in read)
+    return [like for key, value in others for like in find_pose_like(key, value, context.count_joints, False)]
 
 
 def _open_rows(tree: Any, context: FileContext) -> Table:
@@ -64,13 +76,15 @@ def _open_rows(tree: Any, context: FileContext) -> Table:
     if episodes and numbered and all(_is_episode(entry, key, context) for key, entry in episodes.items()):
         # Keys that differ in more than a number, such as 025_mug and 011_banana, only sort poses that stand alone.
         series = len({re.sub(r"\d+", "", str(key)) for key in episodes}) == 1
-        return _ParallelArrays(
+        table = _ParallelArrays(
             {
                 f"{context.path}/{key}": episodes[key] if isinstance(episodes[key], dict) else {"pose": episodes[key]}
                 for key in sorted(episodes, key=lambda key: [part.zfill(20) for part in re.split(r"(\d+)", str(key))])
             },
             "episode" if series or re.search("(?i)episode|demo|traj|rollout|seq", str([*episodes])) else "group",
         )
+        table.pose_like = _pose_like_beside(entries, episodes, context)
+        return table
     if isinstance(tree, dict) and (stacked := _unstack(tree)):
         return _ParallelArrays({f"{context.path}/{index}": episode for index, episode in enumerate(stacked)})
     if isinstance(tree, dict) and _holds_steps(tree, context):
@@ -116,21 +130,21 @@ class _ParallelArrays(Table):
     def __init__(self, episodes: Mapping[str | None, dict[str, Any]], label: str = "episode") -> None:
         """`label` is the column that gets each episode's name."""
         self._label = label
-        self._episodes = {name: dict(_leaves(episode)) for name, episode in episodes.items()}
-        for leaves in self._episodes.values():
+        self.episodes = {name: dict(_leaves(episode)) for name, episode in episodes.items()}
+        for leaves in self.episodes.values():
             self.joint_names = _pop_names(leaves) or self.joint_names
         if len({tuple(_pop_names(dict(_leaves(episode))) or self.joint_names) for episode in episodes.values()}) > 1:
             raise InputError("its episodes name their joints in different orders. Save them in one order.")
-        name, first = next(iter(self._episodes.items()))
+        name, first = next(iter(self.episodes.items()))
         fields = [(key, _column(leaf[:1]).type) for key, leaf in first.items() if _length(leaf) is not None]
         self.schema = pa.schema(fields + [(label, pa.string())] * (name is not None))
 
     def peek(self, column: str) -> list[Any]:
-        leaf = next(iter(self._episodes.values())).get(column, [])
+        leaf = next(iter(self.episodes.values())).get(column, [])
         return _column(leaf[:PEEK_ROWS]).to_pylist() if len(getattr(leaf, "shape", ())) < 3 else []
 
     def batches(self, columns: Sequence[str], everything: bool = False) -> Iterator[Rows]:
-        for name, leaves in self._episodes.items():
+        for name, leaves in self.episodes.items():
             wanted = [column for column in columns if name is None or column != self._label]
             lengths = {_length(leaves.get(column)) for column in wanted}
             if len(lengths) != 1 or (steps := lengths.pop()) is None:

@@ -4,21 +4,25 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from curation.formats.table import text_leaves
+from curation.publish.local_paths import MAY_HOLD_A_PATH, find_local_path
 from graspgen.errors import InputError
 
-_TEXT_SUFFIXES = {"", ".cff", ".html", ".ipynb", ".json", ".jsonl", ".md", ".mtl", ".obj", ".txt", ".urdf", ".xml"}
+_TEXT_SUFFIXES = {
+    *("", ".bib", ".cff", ".html", ".ipynb", ".json", ".jsonl", ".md", ".rst", ".txt"),
+    *(".mtl", ".obj", ".urdf", ".xml"),
+}
 _TOKEN = re.compile(r"hf_[A-Za-z0-9]{30,}")
 _BATCH_ROWS = 1024
 
 
-def refuse_leaks(folder: Path, names: Iterable[str]) -> None:
+def refuse_leaks(folder: Path, names: Iterable[str], allow_paths: bool) -> None:
     """graspgen writes none of these, but a curated set carries its source's text and picture paths unchanged."""
     private = {str(path) for path in (Path.home(), folder.resolve()) if path != path.parent}
-    suspect = "|".join([_TOKEN.pattern, *map(re.escape, private)])
+    suspect = "|".join([_TOKEN.pattern, MAY_HOLD_A_PATH, *map(re.escape, private)])
     for name in names:
         for text in _texts(folder / name, suspect):
             if _TOKEN.search(text):
@@ -32,6 +36,11 @@ def refuse_leaks(folder: Path, names: Iterable[str]) -> None:
                         f"{folder / name} holds the local path {path}. Remove it from the source and make the set "
                         "again. Nothing was uploaded."
                     )
+            if not allow_paths and (other := find_local_path(text)):
+                raise InputError(
+                    f"{folder / name} holds the local path {other[:200]}. Remove it from the source and make the set "
+                    "again, or pass --allow-paths if anyone may see it. Nothing was uploaded."
+                )
 
 
 def _texts(path: Path, suspect: str) -> Iterator[str]:
@@ -40,21 +49,11 @@ def _texts(path: Path, suspect: str) -> Iterator[str]:
         yield path.read_text(encoding="utf-8", errors="replace")
     elif path.suffix == ".parquet":
         with pq.ParquetFile(path) as table:
-            yield str(table.metadata.metadata)
+            yield from (
+                value.decode(errors="replace") for pair in (table.metadata.metadata or {}).items() for value in pair
+            )
             leaves = map(table.schema.column, range(table.metadata.num_columns))
             if columns := [leaf.path for leaf in leaves if leaf.logical_type.type in ("STRING", "JSON")]:
                 for batch in table.iter_batches(_BATCH_ROWS, columns=columns):
-                    for cells in _text_leaves(batch.to_struct_array()):
-                        yield from cells.filter(pc.match_substring_regex(cells, suspect)).to_pylist()
-
-
-def _text_leaves(array: pa.Array) -> Iterator[pa.Array]:
-    if isinstance(array, pa.ExtensionArray):
-        yield from _text_leaves(array.storage)
-    elif pa.types.is_struct(array.type):
-        for field in array.flatten():
-            yield from _text_leaves(field)
-    elif array.type.num_fields:  # a list or a map
-        yield from _text_leaves(array.values)
-    else:
-        yield array.cast(pa.large_string())
+                    for cells in text_leaves(batch.to_struct_array()):
+                        yield from cells.filter(pc.match_substring_regex(cells, suspect)).unique().to_pylist()

@@ -57,7 +57,7 @@ class LocalSet:
         return self.folder / path_in_repo.removeprefix(f"{self.name}/")
 
 
-def find_sets(folder: Path, name: str | None = None) -> list[LocalSet]:
+def find_sets(folder: Path, name: str | None = None, allow_paths: bool = False) -> list[LocalSet]:
     """`folder` itself if it is a set, or else the sets directly in it. All are whole, unaltered and free of leaks."""
     if not folder.is_dir():
         raise InputError(f"{folder} is not a folder. Give a grasp set, a folder of sets or a curated dataset.")
@@ -67,7 +67,7 @@ def find_sets(folder: Path, name: str | None = None) -> list[LocalSet]:
     if name is not None and (not name or _NOT_IN_A_NAME.search(name)):
         raise InputError(f"--config {name!r} can't name a folder. Start with a letter; use letters, digits, - and _.")
     sets: dict[str, LocalSet] = {}
-    for local in (_open_set(path, name) for path in folders):
+    for local in (_open_set(path, name, allow_paths) for path in folders):
         # Names that differ only in case would share one folder in a cache on macOS.
         other = sets.setdefault(local.name.lower(), local)
         if other is not local:
@@ -89,7 +89,7 @@ def _subfolders_with_data(folder: Path) -> list[Path]:
     return [path for path in visible if (path / MANIFEST).exists() or any(path.glob("*.parquet"))]
 
 
-def _open_set(folder: Path, name: str | None) -> LocalSet:
+def _open_set(folder: Path, name: str | None, allow_paths: bool) -> LocalSet:
     manifest = read_manifest(folder)
     if len(manifest["files"]) >= MAX_FILES_PER_SET:
         raise InputError(
@@ -97,7 +97,7 @@ def _open_set(folder: Path, name: str | None) -> LocalSet:
             "to go up in one commit. Make several smaller sets."
         )
     verify_files(folder, manifest)
-    refuse_leaks(folder, [MANIFEST, *manifest["files"]])
+    refuse_leaks(folder, [MANIFEST, *manifest["files"]], allow_paths)
     card = Card.read(folder)
     if not any(config.get("data_files") for config in as_list(card.metadata.get("configs"))):
         raise InputError(f"{folder} has no rows to publish: its card lists no data files.")

@@ -18,6 +18,8 @@ class PublishOptions:
     """Name of a single set's configuration. By default HAND-OBJECT, or `default` for a curated dataset."""
     replace: bool = False
     """Replace data that graspgen didn't write, after tagging the old revision."""
+    allow_paths: bool = False
+    """Publish absolute paths that came with the source. Your own home folder's is still refused."""
     create_pr: bool = False
     """Open a pull request, and leave the main branch as it is."""
 

@@ -14,7 +14,7 @@ from curation.publish.remote import Remote
 from curation.publish.repo_card import configs_of, keep_default, with_licence, with_sets
 from graspgen.cards import Card
 
-_TERMS = re.compile(r"/(LICEN[CS]E|COPYING)[^/]*$")
+_TERMS = re.compile(r"/(LICEN[CS]E|COPYING)[^/]*$", re.IGNORECASE)
 
 
 @dataclass(frozen=True)

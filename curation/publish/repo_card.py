@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from typing import Any
 from urllib.parse import quote
 
+from huggingface_hub import hf_hub_url
+
 from curation.publish.card_parts import edit_prose, find_part, with_part
 from curation.publish.local_sets import LocalSet
 from curation.publish.patterns import Config, as_list
@@ -12,7 +14,6 @@ from graspgen.cards import CARD_NAME, Card, blocks, code_block, table, text
 from graspgen.errors import InputError
 
 _LISTS_TO_MERGE = ("tags", "task_categories", "source_datasets")
-_KEPT_IF_PRESENT = ("license_name", "license_link")
 _INDEX_ROW = re.compile(r"^\| \[`([^`]+)`\]\(.*", re.MULTILINE)
 _RELATIVE_LINK = re.compile(r"(?<!\\)\]\((?![a-z]+:|[#/])")
 
@@ -29,7 +30,7 @@ def with_sets(card: Card, repo_id: str, sets: Sequence[LocalSet]) -> Card:
     configs = configs_of(card)
     for local in sets:
         configs[local.name] = local.config | ({"default": True} if configs.get(local.name, {}).get("default") else {})
-    metadata = _merge_metadata(dict(card.metadata), sets) | {"configs": list(configs.values())}
+    metadata = _merge_metadata(dict(card.metadata), repo_id, sets) | {"configs": list(configs.values())}
 
     shown = find_part(card.body, "details")
     featured = shown.subject if shown and shown.subject in configs else sets[0].name
@@ -71,12 +72,15 @@ def with_licence(card: Card, sets: Sequence[LocalSet], chosen: str | None) -> Ca
     return Card({**card.metadata, "license": licences[0] if len(licences) == 1 else licences}, card.body)
 
 
-def _merge_metadata(metadata: dict[str, Any], sets: Sequence[LocalSet]) -> dict[str, Any]:
+def _merge_metadata(metadata: dict[str, Any], repo_id: str, sets: Sequence[LocalSet]) -> dict[str, Any]:
     for local in sets:
         for key in _LISTS_TO_MERGE:
             metadata[key] = list(dict.fromkeys(as_list(metadata.get(key)) + as_list(local.card.metadata.get(key))))
-        for key in _KEPT_IF_PRESENT:
-            metadata[key] = metadata.get(key) or local.card.metadata.get(key)
+        link = local.card.metadata.get("license_link")
+        if (path := f"{local.name}/{link}") in local.files:  # the file is in the set's folder, not beside this card
+            link = hf_hub_url(repo_id, path, repo_type="dataset")
+        metadata["license_name"] = metadata.get("license_name") or local.card.metadata.get("license_name")
+        metadata["license_link"] = metadata.get("license_link") or link
     # `datasets` checks downloads against the sizes in dataset_info, so those of replaced data must go.
     names = {local.name for local in sets}
     infos = as_list(metadata.get("dataset_info"))

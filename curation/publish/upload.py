@@ -51,7 +51,7 @@ def publish_to_hub(
         validate_repo_id(repo_id)
         if not chosen.dry_run and get_token() is None:
             raise LocalTokenNotFoundError
-    sets = find_sets(Path(folder).expanduser(), chosen.config)
+    sets = find_sets(Path(folder).expanduser(), chosen.config, chosen.allow_paths)
     url = f"{HfApi().endpoint}/datasets/{repo_id}"
     if chosen.dry_run:
         say(_dry_run(sets, repo_id, chosen))

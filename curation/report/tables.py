@@ -135,6 +135,7 @@ def reading_facts(summary: Summary) -> dict[str, str]:
         "Caution": _OTHER_MODEL if reading["numbering_shifts"] else "",
         "Joints not given": ", ".join(reading["missing_joints"]),
         others if reading.get("second_set_of_joints") else "Not joints": _first(reading["other_names"]),
+        "Like poses, but not audited (see --column)": _first(reading.get("unaudited_poses", [])),
         "Files in no split, not read": _first(reading["unread_files"]),
     }
     return {label: fact for label, fact in facts.items() if fact}

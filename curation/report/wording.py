@@ -12,7 +12,10 @@ _ROWS_FOR_CORRELATION = 100
 
 def verdict(summary: Summary) -> list[str]:
     """Three sentences: what the hand can't do, what the couplings show, and what else was or wasn't found."""
-    return [_feasibility(summary), _couplings(summary), _remainder(summary)]
+    feasibility = _feasibility(summary)
+    if others := summary["reading"]["unaudited_poses"]:
+        feasibility = f"{feasibility.removesuffix('.')}; {not_audited(others)}."
+    return [feasibility, _couplings(summary), _remainder(summary)]
 
 
 def share(count: int, total: int) -> str:
@@ -39,6 +42,11 @@ def listed(items: Sequence[str]) -> str:
 
 def like_radians(paths: Sequence[str]) -> str:
     return f"the values of {counted(len(paths), 'file')} read as degrees look like radians, first {paths[0]}"
+
+
+def not_audited(keys: Sequence[str]) -> str:
+    named = listed([*keys[:3], *[f"{len(keys) - 3:,} more"] * (len(keys) > 3)])
+    return f"more that looks like poses was not audited: {named}"
 
 
 def _feasibility(summary: Summary) -> str:

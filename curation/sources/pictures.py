@@ -7,14 +7,17 @@ from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from curation.formats.table import is_list, is_text
+from curation.formats.table import is_list, is_text, text_leaves
+from curation.layouts.cells import decode
 from curation.options import ReadOptions
 from curation.sources.source import Source, open_source
 from graspgen.errors import InputError
 
 _PATH_COLUMN = re.compile(r"(?i)(^|_)(file_?name|(image|img|rgb)(_?(path|file))?)s?$")
 _PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".webp", ".bmp", ".gif", ".tif", ".tiff", ".ppm", ".pgm", ".avif")
+_NAMES_A_PICTURE = rf"""(?i)({"|".join(map(re.escape, _PICTURE_SUFFIXES))})($|["'\\])"""
 
 
 def is_picture_name(name: str) -> bool:
@@ -36,6 +39,22 @@ def picture_column(schema: pa.Schema) -> str | None:
         if is_media(field.type) or binary or named:
             return field.name
     return None
+
+
+def picture_names(rows: pa.Table) -> set[str]:
+    """The picture files that rows name, at any depth of any column, and inside JSON such as a conversation's."""
+    chunks = (chunk for column in rows.columns for chunk in column.chunks)
+    leaves = (leaf for chunk in chunks for leaf in text_leaves(chunk, of_embedded_files=False))
+    cells = [leaf.filter(pc.match_substring_regex(leaf, _NAMES_A_PICTURE)).to_pylist() for leaf in leaves]
+    return set(filter(is_picture_name, _texts(cells)))
+
+
+def _texts(value: Any) -> Iterator[str]:
+    if isinstance(value := decode(value), str):
+        yield value
+    elif isinstance(value, list | dict):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _texts(item)
 
 
 def picture_path(source: Source, table_path: str, name: str) -> str | None:

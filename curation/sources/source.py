@@ -10,6 +10,7 @@ import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,7 @@ import yaml
 from curation.formats.registry import FORMATS, format_of
 from curation.formats.table import FileContext, Table
 from curation.options import ReadOptions
+from curation.sources.partitions import partition_schema
 from curation.sources.splits import Splits, data_files, splits_by_name, splits_in_card
 from curation.sources.store import LocalStore, Store
 from graspgen.cards import CARD_NAME, Card
@@ -53,6 +55,10 @@ class Source:
     @property
     def files(self) -> list[tuple[str, str]]:
         return [(split, path) for split, paths in self.splits.items() for path in paths]
+
+    @cached_property
+    def partitions(self) -> pa.Schema:
+        return partition_schema(path for _, path in self.files)
 
     @property
     def is_grasp_set(self) -> bool:

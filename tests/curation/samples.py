@@ -4,6 +4,7 @@ import functools
 import io
 import json
 
+import h5py
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -28,6 +29,10 @@ def audit(source, **options):
 
 def curate(source, out, drop=("tendon_split",), **options):
     return curation.curate(source, SHADOW(), out=out, drop=drop, **options)
+
+
+def kept_rows(curated):
+    return pq.read_table(curated.folder / "data")
 
 
 def draw(rows, seed=0):
@@ -80,6 +85,12 @@ def png(shade, side=8, noise=False):
     encoded = io.BytesIO()
     Image.fromarray(pixels.astype(np.uint8)).save(encoded, "PNG")
     return encoded.getvalue()
+
+
+def hdf5(path, datasets, attributes=(), on="/"):
+    with h5py.File(path, "w") as file:
+        file.update(datasets)
+        file[on].attrs.update(attributes)
 
 
 def write_menlo(path, poses, group_rows=100, **picture):

@@ -22,6 +22,7 @@ from tests.curation.samples import (
     draw,
     is_split,
     json_lines,
+    kept_rows,
     png,
     write_columns,
     write_menlo,
@@ -80,7 +81,7 @@ def test_a_random_cut_follows_its_seed(tmp_path):
         curate(source, tmp_path / f"out{n}", control=tmp_path / f"cut{n}", seed=seed)
         for n, seed in enumerate([0, 0, 1])
     ]
-    first, same, other = (pq.read_table(cut.control.folder / "data") for cut in cuts)
+    first, same, other = (kept_rows(cut.control) for cut in cuts)
     assert first.equals(same) and not first.equals(other)
 
 
@@ -125,7 +126,7 @@ def test_a_spreadsheets_other_columns_keep_their_meaning(tmp_path):
         "code;n;ok;mass;odd;note;FFJ2;FFJ1\n"
         "007;1;TRUE;0,5;1,234;NA;0,1;0\n010;;false;2;5; é ;0,2;0\n1;1;true;1;1;x;1,5;0\n"
     )
-    assert pq.read_table(curate(tmp_path / "a.csv", tmp_path / "out").folder / "data").to_pydict() == {
+    assert kept_rows(curate(tmp_path / "a.csv", tmp_path / "out")).to_pydict() == {
         **{"code": ["007", "010"], "n": [1, None], "ok": [True, False], "mass": [0.5, 2.0], "odd": ["1,234", "5"]},
         **{"note": ["NA", " é "], "FFJ2": [0.1, 0.2], "FFJ1": [0, 0]},
     }
@@ -143,7 +144,7 @@ def test_files_that_type_a_column_differently_still_load_as_one(tmp_path, load):
 def test_unparsed_rows_go_only_when_named(tmp_path):
     (tmp_path / "a.csv").write_text("FFJ2,FFJ1\n0,0\n1.5,0\nopen,0\n")
     curated = curate(tmp_path / "a.csv", tmp_path / "a")
-    assert pq.read_table(curated.folder / "data")["FFJ2"].to_pylist() == ["0", "open"]
+    assert kept_rows(curated)["FFJ2"].to_pylist() == ["0", "open"]
     assert "keeps 1 unparsed row" in repr(curated)
 
     (tmp_path / "b.jsonl").write_text('{"FFJ2": 0, "FFJ1": 0}\n{"FFJ2": 0,\n')
@@ -160,7 +161,7 @@ def test_an_episode_goes_whole_even_across_files(tmp_path):
     for name, rows in (("a", slice(0, 5)), ("b", slice(5, 12))):
         write_columns(tmp_path / f"source/{name}.parquet", poses[rows], episode_index=(np.arange(12) // 3)[rows])
     curated = curate(tmp_path / "source", tmp_path / "out", control=tmp_path / "control")
-    assert pq.read_table(curated.folder / "data")["episode_index"].to_pylist() == [0, 0, 0, 2, 2, 2, 3, 3, 3]
+    assert kept_rows(curated)["episode_index"].to_pylist() == [0, 0, 0, 2, 2, 2, 3, 3, 3]
     reasons = pq.read_table(curated.folder / "removed")["removed_by"].to_pylist()
     assert reasons == [["same_episode"], ["tendon_split"], ["same_episode"]]
     assert len(pq.read_table(curated.control.folder / "removed")["episode_index"].unique()) == 1

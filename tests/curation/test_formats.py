@@ -6,7 +6,6 @@ import os
 import pickle
 from collections import OrderedDict
 
-import h5py
 import numpy as np
 import pyarrow as pa
 import pyarrow.feather
@@ -29,18 +28,13 @@ from tests.curation.samples import (
     csv_text,
     curate,
     draw,
+    hdf5,
     json_lines,
     tags,
 )
 
 POSES = draw(40)
 LISTS = POSES.tolist()
-
-
-def hdf5(path, datasets, attributes=(), on="/"):
-    with h5py.File(path, "w") as file:
-        file.update(datasets)
-        file[on].attrs.update(attributes)
 
 
 def pickled(content, protocol=4):

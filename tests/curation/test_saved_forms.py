@@ -1,40 +1,20 @@
-"""Forms in which people save poses, and which lose rows, values or pictures if they are read naively."""
+"""Forms in which people save poses, and which lose rows if they are read naively."""
 
 import io
 import json
 import pickle
-import shlex
 
-import h5py
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-import tyro
 
 from graspgen.errors import InputError
-from pipelines.curate import Command, main
-from tests.curation.samples import (
-    JOINTS,
-    as_columns,
-    as_dicts,
-    audit,
-    conversation,
-    csv_text,
-    curate,
-    draw,
-    is_split,
-    json_lines,
-    png,
-    write_columns,
-)
+from tests.curation import samples
+from tests.curation.samples import JOINTS, as_columns, as_dicts, audit, curate, hdf5, json_lines, write_columns
 
-POSES = draw(60)
-SPLIT = is_split(POSES)
-
-
-def kept_rows(curated):
-    return pq.read_table(curated.folder / "data")
+POSES = samples.draw(60)
+SPLIT = samples.is_split(POSES)
 
 
 def npy(array):
@@ -51,15 +31,6 @@ def test_objects_appended_to_one_file_are_not_cut_to_the_first(tmp_path, name, p
     (tmp_path / name).write_bytes(part * 2)
     with pytest.raises(InputError, match="one after another"):
         audit(tmp_path / name)
-
-
-def test_a_spreadsheets_text_does_not_become_numbers(tmp_path):
-    cells = {"fingers": '"1,2"', "contact": "none", "phone": "+4930123", "size": '"5"""', "mass": "0.25"}
-    header, *lines = csv_text(POSES).splitlines()
-    rows = [",".join([header, *cells]), *(",".join([line, *cells.values()]) for line in lines)]
-    (tmp_path / "a.csv").write_text("\n".join(rows))
-    row = kept_rows(curate(tmp_path / "a.csv", tmp_path / "out")).to_pylist()[0]
-    assert [row[name] for name in cells] == ["1,2", "none", "+4930123", '5"', 0.25]
 
 
 @pytest.mark.parametrize("form, word", [("lh_{}", "lh"), ("{}_actual", "actual")])
@@ -81,7 +52,9 @@ def test_column_picks_one_of_two_sets_of_joints(tmp_path, form, word, suffix):
 
 
 def test_raw_pictures_beside_joint_columns_are_not_fetched(hub, tmp_path):
-    path = write_columns(tmp_path / "train.parquet", POSES, image=[png(row, 128, noise=True) for row in range(60)])
+    path = write_columns(
+        tmp_path / "train.parquet", POSES, image=[samples.png(row, 128, noise=True) for row in range(60)]
+    )
     hub.put("lab/raw", {path.name: path.read_bytes()})
     result = audit("lab/raw")
     assert result.flagged("tendon_split").tolist() == SPLIT.tolist()
@@ -102,48 +75,10 @@ def test_poses_in_one_cell(tmp_path, form):
     assert result.flagged("tendon_split").tolist() == SPLIT.tolist()
 
 
-def test_stacked_episodes_go_whole(tmp_path):
-    np.savez(tmp_path / "a.npz", qpos=POSES.reshape(20, 3, -1), reward=np.arange(60).reshape(20, 3), joint_names=JOINTS)
-    kept = kept_rows(curate(tmp_path / "a.npz", tmp_path / "out"))
-    assert kept["reward"].to_pylist() == np.flatnonzero(np.repeat(~SPLIT.reshape(20, 3).any(axis=1), 3)).tolist()
-
-
-def test_groups_by_object_are_not_episodes(tmp_path):
-    with h5py.File(tmp_path / "a.h5", "w") as file:
-        file["011_banana/qpos"], file["025_mug/qpos"], file.attrs["joint_names"] = POSES[:30], POSES[30:], JOINTS
-    kept = kept_rows(curate(tmp_path / "a.h5", tmp_path / "out"))
-    assert kept["qpos"].to_pylist() == POSES[~SPLIT].tolist()
-    assert set(kept["group"].to_pylist()) == {"a.h5/011_banana", "a.h5/025_mug"}
-
-
-@pytest.mark.parametrize("column, cell", [("images", lambda name: [name]), ("img_path", str)])
-def test_pictures_that_rows_name_come_along(tmp_path, column, cell):
-    (tmp_path / "source/images").mkdir(parents=True)
-    for row in range(60):
-        (tmp_path / f"source/images/{row}.png").write_bytes(png(row))
-    records = [pose | {column: cell(f"images/{row}.png")} for row, pose in enumerate(as_dicts(POSES))]
-    (tmp_path / "source/train.jsonl").write_text(json_lines(records))
-    folder = curate(tmp_path / "source", tmp_path / "out").folder
-    assert [(folder / f"images/{row}.png").read_bytes() for row in range(60)] == list(map(png, range(60)))
-    assert {tile["rendered"] for tile in audit(folder).report.evidence["gallery"]} == {False}
-
-
 def test_curating_rows_of_which_none_can_be_parsed_is_refused(tmp_path):
     (tmp_path / "a.jsonl").write_text(json_lines([dict.fromkeys(JOINTS, "12°")] * 3))
     with pytest.raises(InputError, match=r"no rule was checked.*12°"):
         curate(tmp_path / "a.jsonl", tmp_path / "out")
-
-
-def test_the_cards_command_makes_the_same_rows_and_their_files_are_named(tmp_path, monkeypatch):
-    for name, poses in (("banana", POSES[:30]), ("mug", POSES[30:])):
-        write_columns(tmp_path / f"my poses/{name}.parquet", np.degrees(poses))
-    first = curate(tmp_path / "my poses", tmp_path / "out", unit="deg", max_split_rad=1.0)
-    record = first.manifest["curation"]
-    assert list(record["source_files"].values()) == ["banana.parquet", "mug.parquet"]
-    assert record["command"] in (first.folder / "README.md").read_text() and str(tmp_path) not in json.dumps(record)
-    monkeypatch.chdir(tmp_path)
-    main(tyro.cli(Command, args=shlex.split(record["command"])[3:], config=(tyro.conf.OmitArgPrefixes,)))
-    assert pq.read_table("CURATED/data").equals(kept_rows(first))
 
 
 def test_a_table_in_memory_gets_a_message():
@@ -158,7 +93,7 @@ def test_one_name_with_test_in_it_does_not_hide_the_other_files(tmp_path):
 
 
 def test_a_file_without_poses_in_a_folder_gets_a_remedy(tmp_path):
-    (tmp_path / "poses.csv").write_text(csv_text(POSES))
+    (tmp_path / "poses.csv").write_text(samples.csv_text(POSES))
     (tmp_path / "objects.csv").write_text("name,mass\nmug,1\n")
     with pytest.raises(InputError, match=r"objects\.csv: .*give the pose file alone"):
         audit(tmp_path)
@@ -173,7 +108,7 @@ def test_radians_that_are_read_as_degrees_are_pointed_out(tmp_path):
 
 
 def test_another_hands_tags_are_shown(tmp_path):
-    (tmp_path / "a.jsonl").write_text(json_lines([{"conversations": conversation("<if_mcp>0.1</if_mcp>")}]))
+    (tmp_path / "a.jsonl").write_text(json_lines([{"conversations": samples.conversation("<if_mcp>0.1</if_mcp>")}]))
     with pytest.raises(InputError, match=r"its tags \(if_mcp\)"):
         audit(tmp_path / "a.jsonl")
 
@@ -184,3 +119,37 @@ def test_one_rule_needs_no_list(tmp_path):
 
     flagged = audit(write_columns(tmp_path / "a.parquet", POSES), rules=bent).flagged("bent")
     assert flagged.tolist() == (POSES[:, JOINTS.index("FFJ1")] > 1).tolist()
+
+
+@pytest.mark.parametrize(
+    ("arrays", "other"),
+    [
+        ({"mug/qpos": POSES[:30], "banana/grasp": POSES[30:]}, "banana.grasp"),
+        ({"mug/qpos": POSES[:40], "lower_drawer/grasp": POSES[40:]}, "lower_drawer.grasp"),
+        ({"mug/qpos": POSES[:30], "banana/grasp": POSES[30:].reshape(3, 10, -1)}, "banana.grasp"),
+        ({"data/demo_0/qpos": POSES[:30], "held_out/qpos": POSES[30:]}, "held_out.qpos"),
+        ({"demo_0/qpos": POSES[:30], "more": POSES[30:].reshape(3, 10, -1)}, "more"),
+    ],
+)
+def test_poses_under_another_key_are_named_and_not_curated_away(tmp_path, arrays, other):
+    hdf5(tmp_path / "a.h5", arrays, {"joint_names": JOINTS})
+    assert f"was not audited: {other} in a.h5." in audit(tmp_path / "a.h5").summary["verdict"][0]
+    with pytest.raises(InputError, match=f"{other} looks like poses too"):
+        curate(tmp_path / "a.h5", tmp_path / "out")
+
+
+def test_a_second_list_of_poses_in_a_document_is_named(tmp_path):
+    limits = {joint: [0, 1] for joint in JOINTS}
+    document = {"poses": as_dicts(POSES[:30]), "spare": {"mug": as_dicts(POSES[30:])}, "joint_limits": limits}
+    (tmp_path / "a.json").write_text(json.dumps(document))
+    assert audit(tmp_path / "a.json").summary["reading"]["unaudited_poses"] == ["spare.mug in a.json"]
+
+
+def test_arrays_that_go_with_the_poses_are_curated_with_them(tmp_path):
+    arrays = dict.fromkeys(["obs/qpos", "obs/qvel", "actions", "next_obs/qpos"], POSES)
+    hdf5(tmp_path / "a.h5", arrays, {"joint_names": JOINTS})
+    assert audit(tmp_path / "a.h5").summary["reading"]["unaudited_poses"] == []
+    hdf5(tmp_path / "a.h5", arrays | {"glove/raw": -POSES}, {"joint_names": JOINTS})
+    curated = curate(tmp_path / "a.h5", tmp_path / "out", column="obs.qpos")
+    assert samples.kept_rows(curated)["glove.raw"].to_pylist() == (-POSES[~SPLIT]).tolist()
+    assert "not audited: glove.raw" in repr(curated)

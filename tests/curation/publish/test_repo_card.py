@@ -8,6 +8,7 @@ from curation import publish_to_hub
 from curation.publish.card_parts import find_part, with_part
 from graspgen.errors import InputError
 from tests.curation.publish.small_sets import REPO, curated_set, grasp_set, remote_card
+from tests.curation.samples import curate, draw, write_columns
 
 paragraphs = st.lists(st.sampled_from(["one", "| a |\n| b |", "```python\nx\n\ny\n```", "## Two"]), min_size=1)
 
@@ -52,6 +53,18 @@ def test_a_licence_is_never_invented_and_can_be_set_later(hub, tmp_path):
         assert remote_card(hub).metadata["license"] == licence
     with pytest.raises(InputError, match=r"license.* must be one of"):
         publish_to_hub(folder, REPO, license="ours")
+
+
+def test_a_licence_file_is_inherited_and_linked(hub, tmp_path):
+    source = write_columns(tmp_path / "source/train.parquet", draw(20)).parent
+    (source / "LICENSE.txt").write_text("Not for sale.")
+    folder = curate(source, tmp_path / "curated").folder
+    with pytest.raises(InputError, match="inherits the licence other"):
+        publish_to_hub(folder, REPO, license="mit")
+    publish_to_hub(folder, REPO)
+    metadata = remote_card(hub).metadata
+    assert metadata["license"] == "other" and hub.repos[REPO].files()["default/LICENSE.txt"] == b"Not for sale."
+    assert metadata["license_link"] == f"{hub.url}/datasets/{REPO}/resolve/main/default/LICENSE.txt"
 
 
 def test_a_curated_set_keeps_its_sources_licence(hub, tmp_path):
