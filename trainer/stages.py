@@ -26,7 +26,8 @@ class Reinforce:
     critic_groups: tuple[str, ...]
     actor_from: str | None = None
     critic_from: str | None = None
-    algorithm: type[PPO] = PPO
+    keeps_normalization: bool = False
+    """For an actor that must be precise, which a drift in the scaling of its inputs spoils faster than PPO mends it."""
 
     def build(self, env: Environment, learning: Learning, checkpoints: Checkpoints, device: str) -> PPO:
         observations = env.get_observations()
@@ -34,22 +35,30 @@ class Reinforce:
         critic = make_critic(group_sizes(env, self.critic_groups), learning)
         if self.actor_from:
             actor.load_state_dict(checkpoints(self.actor_from)["actor"])
+        if self.keeps_normalization:
+            actor.obs_normalizer.until = 0
         if self.critic_from:
             critic.load_state_dict(checkpoints(self.critic_from)["algorithm"]["critic_state_dict"])
-        return self.algorithm(
+        return PPO(
             actor,
             critic,
             RolloutStorage("rl", env.num_envs, learning.rollout_steps, observations, [env.num_actions], device),
-            num_learning_epochs=learning.epochs,
-            num_mini_batches=learning.minibatches,
-            gamma=learning.discount,
-            lam=learning.gae_lambda,
-            entropy_coef=learning.entropy,
             learning_rate=learning.fine_tuning_rate if self.actor_from else learning.learning_rate,
             desired_kl=learning.target_kl * (learning.fine_tuning_kl_scale if self.actor_from else 1),
-            use_clipped_value_loss=False,
             device=device,
+            **ppo_options(learning),
         )
+
+
+def ppo_options(learning: Learning) -> dict[str, Any]:
+    return {
+        "num_learning_epochs": learning.epochs,
+        "num_mini_batches": learning.minibatches,
+        "gamma": learning.discount,
+        "lam": learning.gae_lambda,
+        "entropy_coef": learning.entropy,
+        "use_clipped_value_loss": False,
+    }
 
 
 @dataclass(frozen=True)
@@ -66,7 +75,7 @@ class Distil:
         teacher.load_state_dict(checkpoints(self.teacher_from)["actor"])
         if self.teacher_groups[: len(self.actor_groups)] == self.actor_groups:
             inherit(student, teacher.state_dict())
-        return _distillation(student, teacher, env, learning, device)
+        return distillation(student, teacher, env, learning, device)
 
 
 @dataclass(frozen=True)
@@ -78,7 +87,7 @@ class Imitate:
 
     def build(self, env: Environment, learning: Learning, _: Checkpoints, device: str) -> Distillation:
         student = make_actor(group_sizes(env, self.actor_groups), env.num_actions, learning)
-        algorithm = _distillation(student, _Group(self.script_group), env, learning, device)
+        algorithm = distillation(student, _Group(self.script_group), env, learning, device)
         # A script's actions jump, and under a squared loss the jumps would cost the precision of all the rest.
         algorithm.loss_fn = partial(nn.functional.smooth_l1_loss, beta=0.01)
         return algorithm
@@ -97,7 +106,7 @@ class _Group(nn.Module):
         """It has no state."""
 
 
-def _distillation(
+def distillation(
     student: nn.Module, teacher: nn.Module, env: Environment, learning: Learning, device: str
 ) -> Distillation:
     storage = RolloutStorage(

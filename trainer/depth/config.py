@@ -62,7 +62,7 @@ class DepthFilterConfig(DepthConfig, FilterConfig):
 DEPTH_PRESETS = {
     "small": DepthConfig(
         learning=Learning(
-            samples={"a4": 200_000}, envs=256, rollout_steps=4, epochs=1, minibatches=16, learning_rate=2e-3
+            samples={"a4": 100_000}, envs=256, rollout_steps=4, epochs=1, minibatches=16, learning_rate=2e-3
         ),
         camera=CameraConfig(width=40, height=30),
         tracker=TrackerConfig(channels=8, keypoints=7),

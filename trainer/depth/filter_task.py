@@ -1,7 +1,5 @@
 """`pose-reach-depth-filter`, stage b2: DAgger from a residual filter into one that guards the depth student."""
 
-from typing import Any
-
 from rsl_rl.algorithms import Distillation
 from torch import Tensor
 
@@ -15,10 +13,11 @@ from trainer.frozen import frozen_run
 from trainer.hand.grasps import Grasps
 from trainer.run import Run
 from trainer.safety.env import FilterEnv
+from trainer.safety.filter_learning import load_filter_actor, make_filter_actor
 from trainer.safety.filter_task import chosen_w, residual_filter, with_dial
 from trainer.safety.pilot import Pilot, Sight, compare
 from trainer.safety.residual import filter_inputs
-from trainer.stages import Checkpoints, Distil
+from trainer.stages import Checkpoints, distillation
 from trainer.tasks import Graph, Task
 from trainer.tasks.pose_reach import task as pose_reach
 from trainer.tasks.pose_reach.show import show
@@ -49,12 +48,17 @@ class DepthFilterEnv(FilterEnv):
         return groups | {"teacher": filter_inputs(captured, self.nominal, self.w)}
 
 
-class DistilFilter(Distil):
-    def build(self, env: Any, learning: Learning, _: Checkpoints, device: str) -> Distillation:
-        teacher = frozen_run(env.run, self.teacher_from).actor().state_dict()
-        algorithm = super().build(env, learning, lambda _: {"actor": teacher}, device)
-        algorithm.student.load_state_dict(teacher)
-        return algorithm
+class DistilFilter:
+    actor_groups = ("filter",)
+
+    def build(self, env: DepthFilterEnv, learning: Learning, _: Checkpoints, device: str) -> Distillation:
+        trained = load_filter_actor(frozen_run(env.run, "pose-reach-filter"))
+        student, teacher = (
+            make_filter_actor({group: trained.obs_dim}, env.num_actions, learning) for group in ("filter", "teacher")
+        )
+        for actor in (student, teacher):
+            actor.load_state_dict(trained.state_dict())
+        return distillation(student, teacher, env, learning, device)
 
 
 def _frozen_student(run: Run) -> DepthStudent:
@@ -74,7 +78,7 @@ def graph(run: Run) -> Graph:
 
 TASK = Task(
     presets=DEPTH_FILTER_PRESETS,
-    stages={"b2": DistilFilter(("filter",), ("teacher",), teacher_from="pose-reach-filter")},
+    stages={"b2": DistilFilter()},
     headline=("drops/per_minute", 20.0),
     set_up=pose_reach.set_up,
     make_env=lambda run, grasps, *rest: DepthFilterEnv(run, pose_reach.train_rows(grasps), *rest),

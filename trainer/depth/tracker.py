@@ -22,8 +22,9 @@ from trainer.tasks.pose_reach.controller import LENGTH_UNIT_M, Controller
 from trainer.tasks.pose_reach.poses import Readings
 
 CELLS_A_SIDE, MARGIN_M = 28, 0.02
+FURTHEST_M = 10.0
 FAR = 3.0
-"""Lengths are in `LENGTH_UNIT_M`. Pixels further than this from the expected surface all look alike."""
+"""Lengths are in `LENGTH_UNIT_M`. This is the gap of every pixel outside the box around the object."""
 EXPECTED_GAP = 0.3
 DAMPING = 0.02
 HEAD_HIDDEN, HEAD_GAIN = (128, 64), 0.03
@@ -83,16 +84,17 @@ class Comparison(nn.Module):
     def forward(self, controller: Controller, sight: Sight, depth_m: Tensor) -> Evidence:
         """`sight` holds this step's joint readings and the last step's estimate."""
         readings, flat_m = sight.readings, depth_m.flatten(1)[:, None]
-        seen = flat_m > 0
+        seen = (flat_m > 0) & (flat_m < FURTHEST_M)
         point_m = torch.where(seen, flat_m, 0.0) * self.rays + (self.eye_m - readings.object_pos)[..., None]
         frame = rotations.matrix(readings.object_quat_wxyz)
         own_m = frame.transpose(1, 2) @ point_m
-        cell = ((own_m - self.low_m) / self.cell_m).clamp(0, CELLS_A_SIDE - 1).floor()
+        place = ((own_m - self.low_m) / self.cell_m).floor()
+        cell = place.clamp(0, CELLS_A_SIDE - 1)
+        near = seen & ((place - cell).abs().sum(dim=1, keepdim=True) == 0)
         rows = ((cell[:, 0] * CELLS_A_SIDE + cell[:, 1]) * CELLS_A_SIDE + cell[:, 2]).long()
         plane = nn.functional.embedding(rows, self.planes).transpose(1, 2).contiguous()
         gap = ((plane[:, :3] * own_m).sum(dim=1, keepdim=True) + plane[:, 3:]) / LENGTH_UNIT_M
-        gap = torch.where(seen, gap, FAR).clamp(-FAR, FAR)
-        near = (gap < FAR).float()
+        gap, near = torch.where(near, gap, FAR).clamp(-FAR, FAR), near.float()
         pixels = torch.cat([point_m * (near / LENGTH_UNIT_M), (frame @ plane[:, :3]) * near, gap, seen.float()], dim=1)
         context = torch.cat([sight.situation(controller), _tip_motion(controller, sight)], dim=1)
         return Evidence(pixels.unflatten(2, depth_m.shape[1:]), context)

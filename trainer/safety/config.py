@@ -18,8 +18,6 @@ class FinalConfig(PoseReachConfig):
 class Residual:
     w: float = 0.5
     """The correction weight wherever `--w` gives none. Training draws its own."""
-    unit: float = 0.5
-    """A correction of this size on every actuator costs `w`, where a step of survival earns 1."""
     l1: bool = False
     """Charge for the correction's absolute size, not its square."""
     nominal_noise: Range = (0.0, 0.2)
@@ -27,7 +25,6 @@ class Residual:
 
     def __post_init__(self) -> None:
         require(self.w <= LARGEST_W, f"filter.w must not exceed {LARGEST_W:g}")
-        require(self.unit > 0, "filter.unit must be above 0")
 
 
 @dataclass(frozen=True)
@@ -41,8 +38,8 @@ class Reachability:
     """The safety value is a distribution over this many margins from -1 to 1."""
     replay: int = 250_000
     batch: int = 512
-    target_step: float = 0.03
-    fallback_effort: float = 0.1
+    target_step: float = 0.05
+    fallback_effort: float = 0.5
     """The weight of the fallback's squared action, which keeps it where the value has been learned."""
     switch_rate: float = 0.1
     """In training, the chance at each step that control passes between the frozen policy and the fallback."""
@@ -73,18 +70,31 @@ class ReachabilityConfig(FinalConfig):
 FILTER_PRESETS = {
     "small": FilterConfig(
         learning=Learning(
-            samples={"b1": 3_000_000}, envs=512, rollout_steps=16, epochs=3, initial_noise=0.3, entropy=0.0
+            samples={"b0": 500_000, "b1": 1_000_000},
+            envs=512,
+            rollout_steps=16,
+            epochs=2,
+            initial_noise=0.3,
+            entropy=0.0,
+            averaged_iterations=8,
         )
     ),
     "full": FilterConfig(
         learning=Learning(
-            samples={"b1": 500_000_000}, envs=8192, rollout_steps=32, initial_noise=0.3, discount=0.99, gae_lambda=0.95
+            samples={"b0": 20_000_000, "b1": 500_000_000},
+            envs=8192,
+            rollout_steps=32,
+            initial_noise=0.3,
+            discount=0.99,
+            gae_lambda=0.95,
         )
     ),
 }
 
 REACHABILITY_PRESETS = {
-    "small": ReachabilityConfig(learning=Learning(samples={"hj": 600_000}, envs=256, initial_noise=0.2, discount=0.99)),
+    "small": ReachabilityConfig(
+        learning=Learning(samples={"hj": 500_000}, envs=256, initial_noise=0.15, discount=0.99)
+    ),
     "full": ReachabilityConfig(
         learning=Learning(samples={"hj": 200_000_000}, envs=4096, initial_noise=0.2, discount=0.995),
         reachability=Reachability(atoms=101, replay=4_000_000, batch=8192),

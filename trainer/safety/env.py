@@ -46,14 +46,14 @@ class FilterEnv(GuardedEnv):
         self._settings, self._own_dice = run.config.filter, Dice(seed + 1)
         self.w, self._noise = torch.zeros(2, run.config.learning.envs, 1)
         super().__init__(run, grasps, seed, threads)
-        self._correction = Correction(self.world.controller)
-        self.num_actions = self._correction.outputs
+        self.correction = Correction(self.world.controller)
+        self.num_actions = self.correction.outputs
 
     def _advance(self, actions: Tensor) -> Outcome:
-        corrected = self._correction(actions, self._situation, self.nominal, self.w)
+        corrected = self.correction(actions, self._situation, self.nominal, self.w)
         outcome, correction = super()._advance(corrected), corrected - self.nominal
         self.means.add("filter/correction", correction.square().mean(dim=1).sqrt())
-        reward = survival_reward(~outcome.failed, correction / self._settings.unit, self.w, self._settings.l1)
+        reward = survival_reward(~outcome.failed, correction, self.w, self._settings.l1)
         # Scaled so that values lie between 0 and 1, whatever the discount.
         return outcome._replace(reward=reward * (1 - self.config.learning.discount))
 

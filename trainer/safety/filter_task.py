@@ -4,50 +4,17 @@ import dataclasses
 from typing import Any
 
 import torch
-from rsl_rl.algorithms import PPO
-from tensordict import TensorDict
-from torch import Tensor
 
-from trainer.config import Learning
-from trainer.frozen import frozen_run
-from trainer.networks import start_from_layers
 from trainer.run import Run
 from trainer.safety.config import FILTER_PRESETS
 from trainer.safety.env import FilterEnv
+from trainer.safety.filter_learning import LearnRisk, LearnToFilter, load_filter_actor
 from trainer.safety.pilot import DeployedPilot, Pilot, compare, nominal_actor
 from trainer.safety.residual import ResidualFilter
-from trainer.stages import Checkpoints, Reinforce
 from trainer.tasks import Graph, Task
 from trainer.tasks.pose_reach import task as pose_reach
 from trainer.tasks.pose_reach.show import show
 from trainer.tasks.pose_reach.world import load_controller
-
-FIRST_VALUE = 0.8
-NOISE_MEMORY = 0.8
-
-
-class PersistentPPO(PPO):
-    """PPO whose exploration noise lasts for several steps. One step's correction hardly changes the risk of a drop."""
-
-    _noise: Tensor | None = None
-
-    def act(self, obs: TensorDict) -> Tensor:
-        white = torch.randn_like(super().act(obs))
-        last = white if self._noise is None else self._noise
-        self._noise = NOISE_MEMORY * last + (1 - NOISE_MEMORY**2) ** 0.5 * white
-        self.transition.actions = actions = self.actor.output_mean + self.actor.output_std * self._noise
-        self.transition.actions_log_prob = self.actor.get_output_log_prob(actions)
-        return actions
-
-
-class LearnToFilter(Reinforce):
-    def build(self, env: Any, learning: Learning, checkpoints: Checkpoints, device: str) -> PPO:
-        algorithm = super().build(env, learning, checkpoints, device)
-        start_from_layers(algorithm.actor.mlp, frozen_run(env.run, "pose-reach").actor().mlp)
-        for model in (algorithm.actor, algorithm.critic):
-            model.update_normalization(env.get_observations().to(device))
-        torch.nn.init.constant_(algorithm.critic.mlp[-1].bias, FIRST_VALUE / algorithm.critic.mlp.gain)
-        return algorithm
 
 
 def chosen_w(run: Run) -> float:
@@ -55,7 +22,7 @@ def chosen_w(run: Run) -> float:
 
 
 def residual_filter(run: Run) -> ResidualFilter:
-    return ResidualFilter(load_controller(run)[1], run.actor().as_onnx(), chosen_w(run))
+    return ResidualFilter(load_controller(run)[1], load_filter_actor(run).as_onnx(), chosen_w(run))
 
 
 def pilot(run: Run) -> Pilot:
@@ -79,7 +46,7 @@ def graph(run: Run) -> Graph:
 
 TASK = Task(
     presets=FILTER_PRESETS,
-    stages={"b1": LearnToFilter(("filter",), ("filter", "privileged"), algorithm=PersistentPPO)},
+    stages={"b0": LearnRisk(), "b1": LearnToFilter()},
     headline=("drops/per_minute", 20.0),
     set_up=pose_reach.set_up,
     make_env=lambda run, grasps, *rest: FilterEnv(run, pose_reach.train_rows(grasps), *rest),

@@ -5,6 +5,7 @@ Z(s, a) = (1 - γ) g' + γ min(g', Z(s', fallback(s'))), where g' is the next ma
 """
 
 import copy
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -31,6 +32,9 @@ class SafetyValue(nn.Module):
         self.critic = LayerNormMLP(inputs + actions, atoms, hidden, 1.0)
         self.actor = LayerNormMLP(inputs, actions, hidden, ACTOR_GAIN)
         self.register_buffer("margins", torch.linspace(FAILED, 1, atoms))
+        # It starts sure of safety: the minimum lowers a value in one step, but only the discount raises one.
+        nn.init.zeros_(self.critic[-1].weight)
+        nn.init.constant_(self.critic[-1].bias[-1:], math.log(100 * atoms))
 
     def fallback(self, situation: Tensor) -> Tensor:
         return self.actor(self.normalize(situation)).tanh()

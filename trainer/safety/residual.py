@@ -13,8 +13,8 @@ SOFTEST_W = 0.5
 class Correction(nn.Module):
     """Turns the filter's outputs into the corrected action.
 
-    There is a free correction for each actuator, a brake that scales the nominal action, and a press on the object
-    for each finger. The free ones could express the others, but drops are too rare to find those directions by.
+    There is a free correction for each actuator, a press on the object for each finger, and a brake that scales the
+    whole action. The free ones could express the others, but drops are too rare to find those directions by.
     """
 
     finger_actuators: Tensor
@@ -25,12 +25,12 @@ class Correction(nn.Module):
         moves = fingers.to_actuators.reshape(-1, fingers.count, fingers.levels).ne(0).any(dim=2).T.float()
         self.register_buffer("finger_actuators", moves / moves.sum(dim=0).clamp(min=1))
         self._sizes = [moves.shape[1], 1, fingers.count]
-        self.outputs = sum(self._sizes)
+        self.outputs, self.brake_column = sum(self._sizes), moves.shape[1]
 
     def forward(self, outputs: Tensor, situation: Tensor, nominal: Tensor, w: Tensor) -> Tensor:
         free, brake, grip = (outputs / (w + SOFTEST_W)).split(self._sizes, dim=1)
         press = (grip @ self.finger_actuators) * self._pressing(situation)
-        return (nominal + FREE_SCALE * free - BRAKE_SCALE * brake * nominal + GRIP_SCALE * press).clamp(-1, 1)
+        return ((1 - BRAKE_SCALE * brake).relu() * (nominal + FREE_SCALE * free + GRIP_SCALE * press)).clamp(-1, 1)
 
 
 class ResidualFilter(nn.Module):
