@@ -117,7 +117,7 @@ FULL = OpenCabinetConfig(
 
 SMALL = OpenCabinetConfig(
     learning=Learning(
-        samples={"imitate": 1_200_000, "reinforce": 800_000},
+        samples={"imitate": 1_200_000, "reinforce": 400_000},
         envs=256,
         rollout_steps=32,
         hidden=(128, 128),
@@ -127,6 +127,7 @@ SMALL = OpenCabinetConfig(
         gae_lambda=0.95,
         entropy=0.0,
         learning_rate=4e-3,
+        averaged_iterations=10,
         target_kl=0.008,
     ),
     practice_s=(2.0, 14.0),

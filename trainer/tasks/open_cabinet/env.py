@@ -62,6 +62,7 @@ class OpenCabinetEnv(Environment):
     def _observe(self) -> dict[str, Tensor]:
         world, state = self.world, self.world.state
         scalars = [state.angle_rad, state.closure, state.opening_m, state.pinches, world.progress.grasped]
-        truth = [world.joint_pos, state.joint_speed, state.to_handle_m, world.drives.setpoint, world.last_action]
+        # No recent actions: a young critic credits them with the phase that they go with, and PPO then skips the grasp.
+        truth = [world.joint_pos, state.to_handle_m]
         privileged = torch.cat([*truth, torch.stack([*scalars, world.progress.has_grasped], dim=1)], dim=1)
         return {"policy": world.observe(), "privileged": privileged, "script": self._script()}

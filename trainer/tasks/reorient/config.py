@@ -47,13 +47,16 @@ class RewardConfig:
     time_optimal: float = 0.0
     in_goal: float = 0.03
     drop: float = 0.0
-    miss: float = 0.0
+    reach: float = 0.0
+    """For a goal that is met at its horizon. While later goals mostly fail, meeting one is otherwise a loss."""
 
 
 @dataclass(frozen=True)
 class Conditions:
     most_aspect: float = 2.0
     """A cuboid's longest side over its shortest."""
+    best_share: float = 1.0
+    """Episodes start from this share of the set's rows, those of the highest quality."""
     starts: int = 100_000
     """Grasps that are fitted to cuboids and tried, each time training starts."""
     tip_friction: Range = (0.8, 1.2)
@@ -65,6 +68,7 @@ class Conditions:
 
     def __post_init__(self) -> None:
         require(self.most_aspect >= 1 and self.starts > 0, "most_aspect must be 1 or more, and starts above 0")
+        require(0 < self.best_share <= 1, "best_share must be above 0 and at most 1")
 
 
 @dataclass(frozen=True)
@@ -137,21 +141,22 @@ FULL = ReorientConfig(
 
 SMALL = ReorientConfig(
     learning=Learning(
-        samples={"oracle": 1_000_000, "touch": 1_000_000},
+        samples={"oracle": 1_200_000, "touch": 500_000},
         envs=256,
         rollout_steps=16,
         hidden=(128, 128),
-        initial_noise=0.25,
+        initial_noise=0.2,
         epochs=3,
         discount=0.96,
         gae_lambda=0.85,
         entropy=0.0,
+        averaged_iterations=20,
     ),
     guide=1.0,
     basis_points_a_side=2,
     goals=GoalConfig(anywhere=False),
-    rewards=RewardConfig(joints=1 / 240, drop=1.0, miss=0.3),
-    conditions=Conditions(starts=6000),
+    rewards=RewardConfig(joints=1 / 240, drop=1.0, reach=1.0),
+    conditions=Conditions(best_share=0.05, starts=4000),
     estimator=EstimatorConfig(width=96, window_steps=16, learning_rate=2e-3),
 )
 

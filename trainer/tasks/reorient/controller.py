@@ -40,6 +40,7 @@ class Controller(nn.Module):
     def __init__(self, scene: HandScene, middle_m: Sequence[float], config: ReorientConfig) -> None:
         super().__init__()
         self._objective, self._guide, self._step_s = config.objective, config.guide, 1 / config.timing.policy_hz
+        self._near_enough_rad = config.goals.tolerance_rad / 2
         self._filter_share = 1 - math.exp(-self._step_s / config.filter_s)
         self.senses = Senses(scene, middle_m, config.basis_points_a_side, TOUCH_HZ // config.timing.policy_hz)
         self.integrator = Integrator(scene.model, scene.moment, config.actions)
@@ -81,12 +82,13 @@ class Controller(nn.Module):
 
     def _pace(self, angle_rad: Tensor, goals: Goals) -> tuple[Tensor, list[Tensor]]:
         """The turning speed that the policy's signals call for, and those signals. It knows nothing else of time."""
-        pace_rad_s, signals = (angle_rad / LEAST_TIME_TO_GO_S).clamp(max=FASTEST_RAD_S), []
+        to_go_rad = (angle_rad - self._near_enough_rad).clamp(min=0)
+        pace_rad_s, signals = (to_go_rad / LEAST_TIME_TO_GO_S).clamp(max=FASTEST_RAD_S), []
         if self._objective.sees_speed:
             signals.append(goals.speed_rad_s)
         if self._objective.sees_time:
             signals.append(goals.remaining_s.clamp(min=LATEST_S))
-            pace_rad_s = pace_rad_s.minimum(angle_rad / goals.remaining_s.clamp(min=LEAST_TIME_TO_GO_S))
+            pace_rad_s = pace_rad_s.minimum(to_go_rad / goals.remaining_s.clamp(min=LEAST_TIME_TO_GO_S))
         elif self._objective.sees_speed:
             pace_rad_s = pace_rad_s.minimum(goals.speed_rad_s)
         return pace_rad_s, signals

@@ -26,9 +26,7 @@ class ReorientEnv(Environment):
         config, dice = self.config, Dice(seed)
         scene = filtered_scene(run.scene(), run.facts, config)
         super().__init__(config, scene.model.nu, curricula={})
-        starts = stable_starts(
-            scene, config, grasps[dice.order(len(grasps))[: config.conditions.starts]], threads, dice
-        )
+        starts = stable_starts(scene, config, grasps, threads, dice)
 
         # A simulation keeps its cuboid, so it draws its starts from that shape's block of rows.
         shapes_m, shape, counts = starts.half_size_m.unique(dim=0, return_inverse=True, return_counts=True)
@@ -63,7 +61,7 @@ class ReorientEnv(Environment):
         missed = due & ~self._reached
         joint_change = world.hands.joint_pos - world.start.joint_pos
         reward = rewards.reward(config, before, now, joint_change, world.goals.speed_rad_s[:, 0])
-        reward -= config.rewards.drop * dropped + config.rewards.miss * missed
+        reward += config.rewards.reach * self._reached - config.rewards.drop * dropped
 
         over = (due | dropped) & ~diverged
         self.means.add("goals/per_minute", self._reached * (60 * config.timing.policy_hz))

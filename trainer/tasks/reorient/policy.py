@@ -36,6 +36,7 @@ class WithEstimator:
         if not self.oracle:
             algorithm.actor.load_state_dict(checkpoints("oracle")["actor"])
             algorithm.learning_rate = learning.fine_tuning_rate
+            algorithm.desired_kl *= learning.fine_tuning_kl_scale
         return algorithm
 
 

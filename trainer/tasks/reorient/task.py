@@ -6,7 +6,7 @@ from graspgen.errors import InputError
 from graspgen.grasp_set import GraspSet
 from graspgen.preview import Studio
 from trainer.dice import Dice
-from trainer.hand.grasps import describe, require_set, split_rows
+from trainer.hand.grasps import Grasps, describe, require_set, split_rows
 from trainer.run import Run
 from trainer.tasks import Graph, Setup, Task
 from trainer.tasks.reorient.config import PRESETS, ReorientConfig, at_speed
@@ -20,7 +20,9 @@ from trainer.tasks.reorient.senses import SAMPLES
 from trainer.tasks.reorient.show import show
 from trainer.tasks.reorient.trials import evaluate, stored_starts
 
-TRIED_STARTS, TRIAL_SEED = 2400, 2**31 - 1
+FEWEST_ROWS, TRIED_STARTS = 200, 2400
+TRIAL_SEED = 2**31 - 1
+"""Not a seed that training is likely to use, so that the trials' cuboids are new to it."""
 
 
 def set_up(grasps: GraspSet | None, config: ReorientConfig) -> Setup:
@@ -28,14 +30,20 @@ def set_up(grasps: GraspSet | None, config: ReorientConfig) -> Setup:
     facts, model = describe(grasps), grasps.model()
     spec = with_box(grasps.spec(), facts["object"])
     facts["down"] = Studio(model, model.body(facts["palm"]).id, facts["middle_m"]).up.tolist()
-    test = split_rows(grasps, "test")
-    test = test[dice.order(len(test))[: min(TRIED_STARTS, config.conditions.starts)]]
+    test = _best_rows(grasps, "test", config, dice)[:TRIED_STARTS]
     starts = stable_starts(filtered_scene(spec, facts, config), config, test, 1, dice)
     return Setup(spec.to_xml(), facts, starts.grasps.arrays("start/") | {"half_size_m": starts.half_size_m.numpy()})
 
 
 def make_env(run: Run, grasps: GraspSet | None, seed: int, threads: int) -> ReorientEnv:
-    return ReorientEnv(run, split_rows(require_set(grasps, "reorient"), "train"), seed, threads)
+    return ReorientEnv(run, _best_rows(require_set(grasps, "reorient"), "train", run.config, Dice(seed)), seed, threads)
+
+
+def _best_rows(grasps: GraspSet, split: str, config: ReorientConfig, dice: Dice) -> Grasps:
+    """A shuffled sample of a split's rows of the highest quality."""
+    ranked = torch.tensor(grasps.rows(split, ["quality"])["quality"]).argsort(descending=True, stable=True)
+    best = ranked[: max(round(config.conditions.best_share * len(ranked)), FEWEST_ROWS)]
+    return split_rows(grasps, split)[best[dice.order(len(best))[: config.conditions.starts]]]
 
 
 def graph(run: Run) -> Graph:
