@@ -23,16 +23,15 @@ from trainer.tasks.pose_reach import trials
 from trainer.threads import torch_threads
 
 ARMS = {"true": ("resets and goals from the set", "#2a6fdb"), "false": ("one start grasp, uniform goals", "#e07b1a")}
-POINTS, TRIALS = 6, 300
+POINTS, TRIALS = 4, 120
 
 
 @torch_threads(1)
 def train_arm(grasps: str, out: Path, use_dataset: str, samples: int, workers: int) -> list[dict[str, Any]]:
-    paces = [f"{name}_curriculum.finish_by_samples={samples * 2 // 3}" for name in ("goal", "friction")]
     curve = []
     for point in range(1, POINTS + 1):
         logged: list[Iteration] = []
-        settings = (f"use_dataset={use_dataset}", f"learning.samples.a1={samples * point // POINTS}", *paces)
+        settings = (f"use_dataset={use_dataset}", f"learning.samples.a1={samples * point // POINTS}")
         run = train(
             "pose-reach", out / use_dataset, logged.append, grasps=grasps, stage="a1", set=settings, workers=workers
         )
@@ -63,7 +62,7 @@ def draw(curves: dict[str, list[dict[str, Any]]], path: Path) -> None:
     figure.savefig(path, dpi=100)
 
 
-def main(grasps: str, out: Path, /, samples: int = 2_400_000, workers: int | None = None) -> None:
+def main(grasps: str, out: Path, /, samples: int = 400_000, workers: int | None = None) -> None:
     stored, each = out / "curves.json", max((workers or core_count()) // 2, 1)
     if not stored.exists():
         with ProcessPoolExecutor(2, multiprocessing.get_context("spawn")) as pool:

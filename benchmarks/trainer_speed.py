@@ -63,7 +63,7 @@ def time_training(grasps: str, workers: int, iterations: int) -> None:
 
 
 def main(
-    grasps: str, /, policy: Path = SHIPPED, workers: int | None = None, steps: int = 60, iterations: int = 3
+    grasps: str, /, policy: Path = SHIPPED, workers: int | None = None, steps: int = 60, iterations: int = 12
 ) -> None:
     """GRASPS is a set of the policy's hand and object: build_grasps cube."""
     workers = workers or core_count()

@@ -95,7 +95,8 @@ class Learning:
     fine_tuning_rate: float = 1e-4
     target_kl: float = 0.03
     fine_tuning_kl_scale: float = 1.0
-    """Multiplies `target_kl` in a stage that carries on from a trained actor."""
+    fine_tuning_rollout_scale: int = 1
+    """These multiply `target_kl` and `rollout_steps` in a stage that carries on from a trained actor."""
     averaged_iterations: int = 1
     """The stored policy is a running mean over about this many iterations, which removes the noise of small batches."""
 
@@ -103,7 +104,17 @@ class Learning:
         counts = (self.envs, self.rollout_steps, self.epochs, self.minibatches, *self.hidden, *self.samples.values())
         require(min(counts) > 0, "samples, envs, rollout_steps, epochs, minibatches and hidden must be above 0")
         require(self.averaged_iterations > 0, "averaged_iterations must be above 0")
+        require(self.fine_tuning_rollout_scale > 0, "fine_tuning_rollout_scale must be above 0")
         require(self.minibatches <= self.envs * self.rollout_steps, "minibatches must not exceed envs * rollout_steps")
+
+    def for_fine_tuning(self) -> "Learning":
+        """Small batches and long strides learn fastest at first, but their noise soon caps what can be learned."""
+        return dataclasses.replace(
+            self,
+            learning_rate=self.fine_tuning_rate,
+            target_kl=self.target_kl * self.fine_tuning_kl_scale,
+            rollout_steps=self.rollout_steps * self.fine_tuning_rollout_scale,
+        )
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from torch.utils.tensorboard import SummaryWriter
 
 from trainer.environment import Environment
 from trainer.run import Run, StageProgress
-from trainer.stages import group_sizes
+from trainer.stages import Reinforce, group_sizes
 from trainer.threads import torch_threads
 
 CHECKPOINT_EVERY_S = 15.0
@@ -32,7 +32,9 @@ class StageLoop:
         self._run, self._stage, self._env, self._device, self._threads = run, stage, env, device, threads
         self._started = time.monotonic()
         torch.manual_seed(run.seed + run.samples)
-        self._algorithm = run.task.stages[stage].build(env, run.config.learning, run.checkpoint, device)
+        kind, learning = run.task.stages[stage], run.config.learning
+        self._learning = learning.for_fine_tuning() if isinstance(kind, Reinforce) and kind.actor_from else learning
+        self._algorithm = kind.build(env, self._learning, run.checkpoint, device)
         self._progress = StageProgress()
         self._mean_actor = copy.deepcopy(self._algorithm.get_policy().state_dict())
         names = list(run.task.stages)
@@ -73,7 +75,7 @@ class StageLoop:
 
     def _iterate(self) -> dict[str, float]:
         algorithm, env, device = self._algorithm, self._env, self._device
-        steps, began, stepping_s = self._run.config.learning.rollout_steps, time.perf_counter(), 0.0
+        steps, began, stepping_s = self._learning.rollout_steps, time.perf_counter(), 0.0
         with torch.no_grad():
             observations = env.get_observations().to(device)
             for _ in range(steps):
@@ -101,7 +103,7 @@ class StageLoop:
 
     def _average_actor(self, iterations: int) -> None:
         """A young actor changes fast, so the mean never spans more than a fifth of the stage so far."""
-        span = min(self._run.config.learning.averaged_iterations, 1 + iterations // 5)
+        span = min(self._learning.averaged_iterations, 1 + iterations // 5)
         for name, newest in self._algorithm.get_policy().state_dict().items():
             mean = self._mean_actor[name]
             mean.copy_(mean.lerp(newest, 1 / span) if mean.is_floating_point() else newest)

@@ -26,8 +26,6 @@ class Reinforce:
     critic_groups: tuple[str, ...]
     actor_from: str | None = None
     critic_from: str | None = None
-    keeps_normalization: bool = False
-    """For an actor that must be precise, which a drift in the scaling of its inputs spoils faster than PPO mends it."""
 
     def build(self, env: Environment, learning: Learning, checkpoints: Checkpoints, device: str) -> PPO:
         observations = env.get_observations()
@@ -35,16 +33,14 @@ class Reinforce:
         critic = make_critic(group_sizes(env, self.critic_groups), learning)
         if self.actor_from:
             actor.load_state_dict(checkpoints(self.actor_from)["actor"])
-        if self.keeps_normalization:
-            actor.obs_normalizer.until = 0
         if self.critic_from:
             critic.load_state_dict(checkpoints(self.critic_from)["algorithm"]["critic_state_dict"])
         return PPO(
             actor,
             critic,
             RolloutStorage("rl", env.num_envs, learning.rollout_steps, observations, [env.num_actions], device),
-            learning_rate=learning.fine_tuning_rate if self.actor_from else learning.learning_rate,
-            desired_kl=learning.target_kl * (learning.fine_tuning_kl_scale if self.actor_from else 1),
+            learning_rate=learning.learning_rate,
+            desired_kl=learning.target_kl,
             device=device,
             **ppo_options(learning),
         )

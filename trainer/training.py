@@ -97,13 +97,13 @@ def _reopen(task: str, folder: Path, grasps: GraspSet | None, options: TrainOpti
 def _plan(run: Run, only: str | None) -> dict[str, int]:
     """The stages to train now, in order, each with the samples that it has left.
 
-    An interrupted run goes on where it stopped. One whose stages all ran out of time goes back to the first that
-    has samples left. Every later stage builds on that one, and so starts afresh.
+    An interrupted run goes on where it stopped, and a finished one goes on with its last stage. Going back to an
+    earlier stage must be asked for, since the later ones build on it and so start afresh.
     """
     names, budgets = list(run.task.stages), run.config.learning.samples
     left = {name: budgets[name] - (run.stages[name].samples if name in run.stages else 0) for name in names}
     unfinished = [name for name in names if name not in run.stages or not run.stages[name].finished]
-    first = only or next(iter(unfinished or [name for name in names if left[name] > 0]), names[-1])
+    first = only or next(iter(unfinished), names[-1])
     position = names.index(first)
     if missing := [name for name in names[:position] if name not in run.stages]:
         raise InputError(f"Stage {first} builds on {missing[0]}, which {run.folder} lacks. Train --stage {missing[0]}.")

@@ -7,7 +7,13 @@ from graspgen.catalogue import build_grasps
 from trainer import train
 from trainer.config import apply_settings
 
-TINY = ("learning.envs=16", "learning.rollout_steps=4", "learning.hidden=[32]", "learning.minibatches=2")
+TINY = (
+    "learning.fine_tuning_rollout_scale=1",
+    "learning.envs=16",
+    "learning.rollout_steps=4",
+    "learning.hidden=[32]",
+    "learning.minibatches=2",
+)
 QUIET = (
     *(f"randomization.{name}_scale=[1,1]" for name in ("mass", "inertia", "geom_size", "gain", "damping", "armature")),
     "randomization.joint_friction_scale=[1,1]",

@@ -154,6 +154,13 @@ def test_the_policy_reads_only_its_sensors(cube_run, cube_set, changed):
     assert not torch.equal(before["privileged"], after["privileged"])
 
 
+def test_an_object_far_away_gives_finite_observations(cube_run, cube_set):
+    world = make_env(cube_run, cube_set).world
+    for distance_m in (3, 30, 300, 3000):
+        far = world.readings._replace(object_pos=distance_m * Dice(0).unit_vectors(16, 3))
+        assert world.controller.observe(far, world.goals, world.targets, world.memory).isfinite().all()
+
+
 def test_stored_trials_are_unseen_and_near_goals_are_near(cube_run, cube_set):
     starts, near, anywhere, wide = (
         Grasps.of(cube_run.trials, f"{kind}/") for kind in ("start", "near", "test", "test_wide")

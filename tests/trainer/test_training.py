@@ -10,6 +10,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from graspgen.errors import InputError
 from trainer import evaluate, export, load_run, loop, train
+from trainer.networks import inherit
 from trainer.tasks.pose_reach import trials
 
 
@@ -60,6 +61,8 @@ def test_minutes_are_shared_between_stages(cube_set, train_tiny, tmp_path):
     assert time.monotonic() - began < 120  # The samples would take days.
     assert [stage.finished for stage in run.stages.values()] == [True] * 3
     assert load_run(tmp_path).policy["stage"] == "a3"
+    again = train_tiny(cube_set, tmp_path, samples=(10**9,) * 3, minutes=0.001)
+    assert again.stages["a1"] == run.stages["a1"] and again.stages["a3"].samples > run.stages["a3"].samples
 
 
 def test_stages_run_one_by_one_and_the_student_imitates(cube_set, train_tiny, tmp_path):
@@ -74,7 +77,10 @@ def test_stages_run_one_by_one_and_the_student_imitates(cube_set, train_tiny, tm
     run = train_tiny(cube_set, tmp_path, samples=(640, 1280), stage="a2")
     student, observations = run.actor(), run.task.make_env(run, cube_set, 1, 1).get_observations()
     assert student.obs_groups == ["policy"]
-    assert (student(observations) - teacher(observations)).norm() < 0.6 * teacher(observations).norm()
+    copied = run.actor()
+    inherit(copied, teacher.state_dict())
+    learned, at_first = ((actor(observations) - teacher(observations)).norm() for actor in (student, copied))
+    assert learned < at_first < teacher(observations).norm()
 
     with pytest.raises(InputError, match=r"learning\.samples\.a1=1280"):
         train_tiny(cube_set, tmp_path, samples=(640,), stage="a1")
@@ -90,6 +96,11 @@ def test_a_named_stage_may_change_its_rewards_and_the_run_records_it(cube_run, c
     run = load_run(folder)
     assert run.config.rewards.drop == 9
     assert run.earlier_settings == [{"until_samples": 192, "rewards.drop": cube_run.config.rewards.drop}]
+
+
+def test_only_fine_tuning_takes_the_larger_batches(cube_set, train_tiny, tmp_path):
+    run = train_tiny(cube_set, tmp_path, "learning.fine_tuning_rollout_scale=3")
+    assert [stage.samples for stage in run.stages.values()] == [64, 64, 192]
 
 
 def test_the_stored_policy_is_a_mean_of_recent_actors(cube_set, train_tiny, tmp_path, monkeypatch):

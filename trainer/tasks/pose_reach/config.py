@@ -90,7 +90,11 @@ FULL = PoseReachConfig(
 
 SMALL = PoseReachConfig(
     learning=Learning(
-        samples={"a1": 15_000_000, "a2": 1_000_000, "a3": 8_000_000}, fine_tuning_kl_scale=0.5, averaged_iterations=30
+        samples={"a1": 3_000_000, "a2": 200_000, "a3": 17_000_000},
+        entropy=0.0005,
+        fine_tuning_kl_scale=0.4,
+        fine_tuning_rollout_scale=4,
+        averaged_iterations=10,
     ),
     goals=GoalConfig(
         most_angle_rad=(0.8, 1.1),

@@ -17,6 +17,7 @@ LENGTH_UNIT_M = 0.02
 NEARBY_RAD, NEARBY_M = 0.5, 0.02
 """The part of the way to the goal for which the fingers' motion is worked out."""
 SPIN_AHEAD_S = 0.25
+LONGEST_GAP_M = 0.5
 
 
 class Controller(nn.Module):
@@ -86,7 +87,8 @@ class Controller(nn.Module):
         gap_m = rotations.length(nearest_m - tip_m, dim=1)
         inward = (nearest_m - tip_m) / gap_m.clamp(min=1e-3)
 
-        jacobian = self.fingers.jacobian(poses, nearest_m + centre_m)
+        # The lever to an object that has fallen far away would make the least-squares step singular in float32.
+        jacobian = self.fingers.jacobian(poses, poses.tip_m + (nearest_m - tip_m).clamp(-LONGEST_GAP_M, LONGEST_GAP_M))
         carried_m = shift_m.T + torch.linalg.cross(turn_rad.T[None].expand_as(nearest_m), nearest_m, dim=1)
         places = torch.cat([nearest_m / LENGTH_UNIT_M, inward, (gap_m / LENGTH_UNIT_M).clamp(max=2)], dim=1)
         return [
