@@ -26,7 +26,7 @@ class ReorientEnv(Environment):
         config, dice = self.config, Dice(seed)
         scene = filtered_scene(run.scene(), run.facts, config)
         super().__init__(config, scene.model.nu, curricula={})
-        starts = stable_starts(scene, config, grasps, threads, dice)
+        starts = stable_starts(scene, run.facts["palm"], config, grasps, threads, dice)
 
         # A simulation keeps its cuboid, so it draws its starts from that shape's block of rows.
         shapes_m, shape, counts = starts.half_size_m.unique(dim=0, return_inverse=True, return_counts=True)

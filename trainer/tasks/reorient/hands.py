@@ -5,7 +5,9 @@ from dataclasses import replace
 from typing import Any
 
 import mujoco
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from graspgen.errors import InputError
@@ -17,7 +19,7 @@ from trainer.simulation import Simulation
 from trainer.tasks.reorient import cuboids
 from trainer.tasks.reorient.config import TOUCH_HZ, ReorientConfig
 from trainer.tasks.reorient.cuboids import Starts
-from trainer.tasks.reorient.senses import SAMPLES, Touch
+from trainer.tasks.reorient.senses import SAMPLES, Pose, Touch
 
 GRAVITY_M_S2 = 9.81
 SHAPES = 64
@@ -84,27 +86,41 @@ class Hands:
         return joint_pos + self._joint_bias[ids] + self._dice.normal(self._conditions.joint_noise_rad, *joint_pos.shape)
 
 
-def stable_starts(scene: HandScene, config: ReorientConfig, grasps: Grasps, threads: int, dice: Dice) -> Starts:
+def stable_starts(
+    scene: HandScene, palm: str, config: ReorientConfig, grasps: Grasps, threads: int, dice: Dice
+) -> Starts:
     """The grasps refitted to random cuboids and left to settle, without those in which the cuboid shifted."""
     own_m = torch.tensor(scene.model.geom_size[-1]).float()
     shapes_m = cuboids.draw_shapes(own_m, config.conditions.most_aspect, SHAPES, dice)
     half_size_m = shapes_m[torch.arange(len(grasps)) % SHAPES]
     fitted = cuboids.refit(scene, grasps, half_size_m)
-    settled, failed = fitted.qpos, torch.zeros(len(grasps), dtype=torch.bool)
+    settled, stable = fitted.qpos, torch.ones(len(grasps), dtype=torch.bool)
     for rows in torch.arange(len(grasps)).split(SETTLE_AT_ONCE):
         hands = Hands(scene, config, half_size_m[rows], threads, dice)
+        body = hands.simulation.batch.body(palm)
+        palm_pose = (body.xpos, body.xquat)
         hands.place(torch.arange(len(rows)), fitted[rows])
+        first = _in_palm(hands, *palm_pose)
         for _ in range(config.timing.steps(SETTLE_S)):
-            failed[rows] |= hands.drive(fitted.ctrl[rows])
+            stable[rows] &= ~hands.drive(fitted.ctrl[rows])
+        last = _in_palm(hands, *palm_pose)
+        stable[rows] &= (last.pos - first.pos).norm(dim=1) < SETTLED_M
+        stable[rows] &= rotations.turn_between(first.quat_wxyz, last.quat_wxyz).norm(dim=1) < SETTLED_RAD
         settled[rows] = hands.simulation.qpos.float()
 
-    joint_pos, pos, quat_wxyz = settled.split([scene.joint_count, 3, 4], dim=1)
-    stable = ~failed & ((pos - fitted.object_pos).norm(dim=1) < SETTLED_M)
-    stable &= rotations.turn_between(fitted.object_quat_wxyz, quat_wxyz).norm(dim=1) < SETTLED_RAD
     if not stable.any():
         raise InputError(
             f"None of {len(grasps)} grasps holds its cuboid with the hand facing down. "
             "Use a larger set, or --set conditions.most_aspect=1."
         )
+    joint_pos, pos, quat_wxyz = settled.split([scene.joint_count, 3, 4], dim=1)
     resting = replace(fitted, joint_pos=joint_pos, object_pos=pos, object_quat_wxyz=quat_wxyz)
     return Starts(resting, half_size_m).rows(stable)
+
+
+def _in_palm(hands: Hands, palm_m: NDArray[np.float64], palm_wxyz: NDArray[np.float64]) -> Pose:
+    """The cuboids' poses in the palm's frame, since a wrist that sags takes them along."""
+    inverse_wxyz = torch.tensor(palm_wxyz * (1, -1, -1, -1)).float()
+    offset_m = hands.object_pos - torch.tensor(palm_m).float()
+    pos = (rotations.matrix(inverse_wxyz) * offset_m[:, None]).sum(2)
+    return Pose(pos, rotations.product(inverse_wxyz, hands.object_quat_wxyz))

@@ -31,7 +31,7 @@ def set_up(grasps: GraspSet | None, config: ReorientConfig) -> Setup:
     spec = with_box(grasps.spec(), facts["object"])
     facts["down"] = Studio(model, model.body(facts["palm"]).id, facts["middle_m"]).up.tolist()
     test = _best_rows(grasps, "test", config, dice)[:TRIED_STARTS]
-    starts = stable_starts(filtered_scene(spec, facts, config), config, test, 1, dice)
+    starts = stable_starts(filtered_scene(spec, facts, config), facts["palm"], config, test, 1, dice)
     return Setup(spec.to_xml(), facts, starts.grasps.arrays("start/") | {"half_size_m": starts.half_size_m.numpy()})
 
 
