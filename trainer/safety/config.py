@@ -50,9 +50,9 @@ class Reachability:
 
 @dataclass(frozen=True)
 class Switching:
-    alpha: float = 0.25
+    alpha: float = 0.5
     """An action's safety is the mean of the worst `alpha` of its value's distribution, its CVaR."""
-    epsilon: float = 0.5
+    epsilon: float = 0.0
     """LRSF hands over to the fallback when the nominal action's safety is below this."""
     beta: float = 0.95
     """HCSF keeps at least this share of the fallback's safety."""

@@ -1,0 +1,109 @@
+"""Goals reached against drops, for a frozen policy alone and behind each safety filter, on the same trials.
+
+python benchmarks/safety_filters.py FILTER_RUN HJ_RUN --out docs/images/safety-filters.png
+
+Exits 1 unless, at some w, the residual filter halves the drops and keeps 90% of the goals.
+"""
+
+import dataclasses
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+import tyro
+from matplotlib.figure import Figure
+
+from graspgen.workers import core_count
+from trainer import load_run
+from trainer.config import apply_settings
+from trainer.frozen import find_frozen
+from trainer.safety import filter_task, hj_task
+from trainer.safety.pilot import Pilot, nominal_actor
+from trainer.safety.switching import LeastRestrictive, Smooth
+from trainer.tasks.pose_reach import trials
+
+STYLES = {
+    "no filter": ("k", "*"),
+    "residual": ("tab:blue", "o"),
+    "HCSF": ("tab:orange", "s"),
+    "LRSF": ("tab:green", "^"),
+}
+
+
+@dataclass(frozen=True)
+class Options:
+    filter_run: tyro.conf.Positional[Path]
+    hj_run: tyro.conf.Positional[Path]
+    out: Path = Path("data/out/safety-filters.png")
+    episodes: int = 240
+    seed: int = 1
+    workers: int | None = None
+    w: tuple[float, ...] = (2.0, 1.0, 0.5, 0.0)
+    alpha: float = 0.5
+    beta: tuple[float, ...] = (0.7, 0.95)
+    epsilon: tuple[float, ...] = (0.0, 0.4)
+
+
+def pilots(options: Options) -> dict[tuple[str, str], Pilot]:
+    find_frozen("pose-reach-filter", [options.filter_run, options.hj_run])  # Refuses two different policies.
+    hj_run = load_run(options.hj_run)
+    found = {("no filter", ""): Pilot(nominal_actor(hj_run))}
+    found |= {("residual", f"w {w:g}"): filter_task.pilot(load_run(options.filter_run, w)) for w in options.w}
+    for name, guard, dial, letter in (("HCSF", Smooth, "beta", "β"), ("LRSF", LeastRestrictive, "epsilon", "ε")):
+        for value in getattr(options, dial):
+            config = apply_settings(hj_run.config, [f"switching.{dial}={value}", f"switching.alpha={options.alpha}"])
+            found[name, f"{letter} {value:g}"] = hj_task.pilot(dataclasses.replace(hj_run, config=config), guard)
+    return found
+
+
+def percent(result: dict[str, Any], name: str) -> np.ndarray:
+    """The share and the ends of its interval."""
+    return 100 * np.array([result[name], *result[f"{name}_interval"]])
+
+
+def plot(results: dict[tuple[str, str], dict[str, Any]], episodes: int) -> Figure:
+    figure = Figure(figsize=(7.5, 5), layout="constrained")
+    axes = figure.subplots()
+    for name, (colour, marker) in STYLES.items():
+        own = {setting: result for (kind, setting), result in results.items() if kind == name}
+        x, y = (np.array([percent(result, key) for result in own.values()]).T for key in ("drop_rate", "success"))
+        axes.errorbar(x[0], y[0], abs(y[1:] - y[0]), abs(x[1:] - x[0]), "none", ecolor=colour, alpha=0.25)
+        axes.plot(x[0], y[0], color=colour, marker=marker, markersize=12 if marker == "*" else 6, label=name)
+        for setting, *place in zip(own, x[0], y[0], strict=True):
+            offset = (-32, -11) if name == "HCSF" else (6, 4)
+            axes.annotate(setting, tuple(place), offset, textcoords="offset points", color=colour, fontsize=8)
+    drops, goals = (100 * results["no filter", ""][key] for key in ("drop_rate", "success"))
+    top = axes.get_ylim()[1]
+    axes.fill_between(
+        [0, drops / 2], 0.9 * goals, top, color="0.93", zorder=0, label="half the drops, 90% of the goals"
+    )
+    axes.set(xlabel="trials with a drop (%)", ylabel="goals reached (%)", xlim=(0, None), ylim=(None, top))
+    axes.set_title(f"One frozen policy, {episodes} trials a point, 95% intervals", loc="left")
+    axes.legend(loc="upper right", frameon=False)
+    return figure
+
+
+def main(options: Options) -> bool:
+    torch.set_num_threads(1)
+    run, threads, results = load_run(options.filter_run), options.workers or core_count(), {}
+    for key, pilot in pilots(options).items():
+        results[key] = trials.measure(
+            run, pilot.drive, trials.trained_goals(run), options.episodes, options.seed, threads
+        )
+        shares = (percent(results[key], name) for name in ("success", "success_without_drop", "drop_rate"))
+        print(*key, *("{:.0f} ({:.0f}-{:.0f})".format(*share) for share in shares), sep=" | ", flush=True)
+    options.out.parent.mkdir(parents=True, exist_ok=True)
+    plot(results, options.episodes).savefig(options.out, dpi=120)
+    alone = results["no filter", ""]
+    return any(
+        result["drop_rate"] <= alone["drop_rate"] / 2 and result["success"] >= 0.9 * alone["success"]
+        for (kind, _), result in results.items()
+        if kind == "residual"
+    )
+
+
+if __name__ == "__main__":
+    sys.exit(not main(tyro.cli(Options)))
