@@ -54,7 +54,7 @@ def inherit_settings(preset: Any, frozen: Mapping[str, Run]) -> Any:
 
 def with_copies(setup: Setup, config: Any, frozen: Mapping[str, Run]) -> Setup:
     """`setup` with the frozen runs' files, once it is clear that they fit it."""
-    files = {}
+    files: dict[str, bytes] = {}
     for name, run in frozen.items():
         known, given = (f"{facts['hand']} with {facts['object']}" for facts in (run.facts, setup.facts))
         if known != given:

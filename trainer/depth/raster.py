@@ -5,7 +5,7 @@ It gives the images of `graspgen.camera.Camera.depth`, whose ray casting is too 
 
 import math
 from concurrent.futures import ThreadPoolExecutor
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import mujoco
 import numba
@@ -28,7 +28,7 @@ class Shapes(NamedTuple):
 
     @classmethod
     def of(cls, hulls: list[trimesh.Trimesh]) -> "Shapes":
-        whole = trimesh.util.concatenate(hulls)
+        whole = cast(trimesh.Trimesh, trimesh.util.concatenate(hulls))
         owner = np.repeat(np.arange(len(hulls)), [len(hull.vertices) for hull in hulls])
         return cls(np.array(whole.vertices, np.float32), owner, np.array(whole.faces))
 

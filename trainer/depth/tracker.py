@@ -51,7 +51,7 @@ class Comparison(nn.Module):
     def __init__(self, scene: HandScene, camera: Camera) -> None:
         super().__init__()
         model, parts = scene.model, []
-        for geom in np.flatnonzero(~scene.is_hand_geom & (model.geom_contype != 0)):
+        for geom in np.flatnonzero(~scene.is_hand_geom & (model.geom_contype != 0)).tolist():
             to_object = np.eye(4)
             to_object[:3, :3] = rotations.matrix(torch.tensor(model.geom_quat[geom, None]).float())[0].numpy()
             to_object[:3, 3] = model.geom_pos[geom]

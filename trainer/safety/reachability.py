@@ -33,8 +33,9 @@ class SafetyValue(nn.Module):
         self.actor = LayerNormMLP(inputs, actions, hidden, ACTOR_GAIN)
         self.register_buffer("margins", torch.linspace(FAILED, 1, atoms))
         # It starts sure of safety: the minimum lowers a value in one step, but only the discount raises one.
-        nn.init.zeros_(self.critic[-1].weight)
-        nn.init.constant_(self.critic[-1].bias[-1:], math.log(100 * atoms))
+        *_, last_weight, last_bias = self.critic.parameters()
+        nn.init.zeros_(last_weight)
+        nn.init.constant_(last_bias[-1:], math.log(100 * atoms))
 
     def fallback(self, situation: Tensor) -> Tensor:
         return self.actor(self.normalize(situation)).tanh()
