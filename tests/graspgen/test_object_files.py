@@ -51,7 +51,7 @@ def test_mass_inertia_and_shape_are_the_solids(folder, solid, name):
     camera = Camera.looking_at((0, 0, 0), (0.2, 0.1, 0.1), 8, 8, fovy_deg=10)
     pixels = np.random.default_rng(0).uniform(2, 6, (20, 2))
     points_m = camera.pos_m + camera.rays(pixels) * camera.cast(model, data, pixels).depth_m[:, None]
-    assert trimesh.proximity.closest_point(trimesh.util.concatenate(parts), points_m)[1].max() < 1e-6
+    assert trimesh.proximity.closest_point_naive(trimesh.util.concatenate(parts), points_m)[1].max() < 1e-6
 
 
 def test_the_name_stays_text_and_friction_is_kept(folder):
