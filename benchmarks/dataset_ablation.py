@@ -62,7 +62,7 @@ def draw(curves: dict[str, list[dict[str, Any]]], path: Path) -> None:
     figure.savefig(path, dpi=100)
 
 
-def main(grasps: str, out: Path, /, samples: int = 400_000, workers: int | None = None) -> None:
+def main(grasps: str, out: Path, /, samples: int = 320_000, workers: int | None = None) -> None:
     stored, each = out / "curves.json", max((workers or core_count()) // 2, 1)
     if not stored.exists():
         with ProcessPoolExecutor(2, multiprocessing.get_context("spawn")) as pool:

@@ -31,7 +31,14 @@ def main(options: Options) -> None:
     title = (
         f"Percent of {result['episodes']} trials, stage {result['stage']}, trained for {result['trained_for']} goals"
     )
-    table = Table("goals", "driver", *(name.replace("_", " ") for name in measures), title=title, box=box.SIMPLE)
+    table = Table(
+        "goals",
+        "driver",
+        *(name.replace("_", " ") for name in measures),
+        title=title,
+        box=box.SIMPLE,
+        collapse_padding=True,
+    )
     for goals, policy in result["goals"].items():
         for driver, measured in {"policy": policy, **policy["baselines"]}.items():
             table.add_row(goals, driver, *(percent(measured, name) for name in measures))

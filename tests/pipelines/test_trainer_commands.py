@@ -1,0 +1,101 @@
+import importlib
+import json
+import subprocess
+import sys
+import urllib.request
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image, ImageSequence
+
+import trainer
+from graspgen.catalogue import build_grasps
+from pipelines._command import run
+
+SHIPPED = Path(__file__).parents[2] / "data/policies/pose-reach"
+
+
+@pytest.fixture
+def command(monkeypatch, capsys):
+    def command(name, *arguments):
+        module = importlib.import_module(f"pipelines.{name}")
+        monkeypatch.setattr(sys, "argv", [name, *map(str, arguments)])
+        with pytest.raises(SystemExit) as stopped:
+            run(module.Options, module.main, name)
+        return stopped.value.code or 0, capsys.readouterr()
+
+    return command
+
+
+def test_the_shipped_policy_beats_both_baselines_on_near_goals(command, tmp_path):
+    status, printed = command("evaluate", SHIPPED, "--episodes", 30, "--workers", 1, "--out", tmp_path / "e.json")
+    result = json.loads((tmp_path / "e.json").read_text())
+    assert status == 0 and "goal_ctrl" in printed.out
+    assert (result["episodes"], result["stage"], list(result["goals"])) == (30, "a3", ["near", "test", "test_wide"])
+    assert result["success"] == result["goals"]["near"]["success"] >= 0.6
+    assert result["success_interval"][0] < result["success"] <= result["success_interval"][1]
+    assert sorted(result["baselines"]) == ["goal_ctrl", "hold_still"]
+    assert all(result["success"] - baseline["success"] >= 0.2 for baseline in result["baselines"].values())
+    assert sum(path.stat().st_size for path in SHIPPED.rglob("*")) <= 3_000_000
+
+
+def test_train_reports_on_stderr_and_writes_a_run(command, tmp_path):
+    grasps = build_grasps("cube", total=100, test=60, verify="none", out=tmp_path)
+    arguments = ("--minutes", 0.01, "--workers", 1, "--set", "learning.envs=8", "learning.hidden=[8]")
+    status, printed = command("train", "pose-reach", "--grasps", grasps.folder, "--out", tmp_path / "run", *arguments)
+    assert status == 0 and "goals/per_minute" in printed.err
+    assert trainer.load_run(tmp_path / "run").policy["stage"] == "a3"
+
+
+def test_play_writes_a_moving_picture(command, tmp_path):
+    assert command("play", SHIPPED, "--out", tmp_path / "a.GIF", "--seconds", 0.5, "--width", 160)[0] == 0
+    with Image.open(tmp_path / "a.GIF") as animation:
+        frames = [np.asarray(frame.convert("L"), float)[30:] for frame in ImageSequence.Iterator(animation)]
+    assert len(frames) == 10 and (np.abs(frames[0] - frames[-1]) > 30).mean() > 0.01
+
+
+def test_play_serves_the_viewer_on_this_machine(monkeypatch):
+    pytest.importorskip("viser")
+    pages = []
+
+    def fetch(url):
+        assert url.startswith("http://127.0.0.1:")
+        pages.append(urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url).read())
+
+    def interrupt(view, qpos):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("graspgen.viewer.model_view.ModelView.show", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        trainer.play(SHIPPED, fetch, port=0)
+    assert b"<html" in pages[0]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (("train", "juggle", "--out", "run"), "The tasks are: pose-reach"),
+        (("train", "pose-reach", "--out", "run"), "needs --grasps"),
+        (("train", "pose-reach", "--out", "run", "--grasps", "."), "not a finished grasp set"),
+        (("train", "pose-reach", "--out", "run", "--minutes", "0"), "--minutes"),
+        (("train", "pose-reach", "--out", "run", "--stage", "b9"), "a1, a2, a3"),
+        (("train", "pose-reach", "--out", "run", "--preset", "huge"), "small, full"),
+        (("train", "pose-reach", "--out", "run", "--device", "abacus"), "--device"),
+        (("evaluate", "run"), "not a training run"),
+        (("evaluate", SHIPPED, "--episodes", "0"), "--episodes"),
+        (("play", SHIPPED, "--out", "a.avi"), ".gif or .webp"),
+        (("export", SHIPPED, "--out", "a.txt"), ".onnx"),
+    ],
+)
+def test_bad_input_is_explained_and_leaves_nothing(command, tmp_path, monkeypatch, arguments, message):
+    monkeypatch.chdir(tmp_path)
+    status, printed = command(*arguments)
+    assert status == 2 and message in " ".join(printed.err.split())
+    assert not list(tmp_path.iterdir())
+
+
+def test_help_imports_nothing_heavy():
+    code = "import sys, pipelines.train, pipelines.evaluate, pipelines.play, pipelines.export; print(*sys.modules)"
+    modules = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
+    assert not {"torch", "mujoco", "numpy"} & set(modules)
