@@ -77,6 +77,18 @@ def quality(grasps: graspgen.GraspSet, options: Options) -> dict[str, float]:
     return json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
 
 
+def share_held_roughly(grasps: graspgen.GraspSet, rows: int = 50) -> float:
+    """Under pushes in random directions, with no torsional friction."""
+    rng, columns = (
+        np.random.default_rng(0),
+        grasps.rows(columns=["joint_pos", "object_pos", "object_quat_wxyz", "ctrl"]),
+    )
+    protocol = graspgen.HoldProtocol(tuple(map(tuple, rng.normal(size=(6, 3)))), torsional_friction=False)
+    picked = rng.choice(len(columns["ctrl"]), rows)
+    test = graspgen.HoldTest(grasps.model(), protocol)
+    return float(test.holds(graspgen.scene_qpos(columns)[picked], columns["ctrl"][picked]).mean())
+
+
 def measure(hand: str, source: str, options: Options, out: Path, pool: ProcessPoolExecutor) -> dict[str, float | str]:
     scene = [*shlex.split(source), "--hand", hand, "--device", options.device]
     seeds_only = [*scene, "--test", "0", "--verify", "none"]
@@ -94,6 +106,7 @@ def measure(hand: str, source: str, options: Options, out: Path, pool: ProcessPo
         "build s": seconds,
         "GB": memory_gb,
         "held %": 100 * judged["share_held"],
+        "rough %": 100 * share_held_roughly(grasps),
         "held grasps/s": sum(grasps.manifest["rows"].values()) * judged["share_held"] / seconds,
         "rotations %": 100 * judged.get("share_of_rotations_within_0.2_rad", math.nan),
         "positions cm³": judged.get("position_volume_cm3", math.nan),

@@ -46,7 +46,7 @@ class Plan:
     inner_region: np.ndarray
     outer_region: np.ndarray
     seed_yield: float
-    """The share of the pilot's last attempts that gave a grasp."""
+    """The share of the pilot's last attempts that gave a grasp above the bar."""
 
     def search(self, device: str) -> "CpuSearch | CudaSearch":
         if device == "cpu":
@@ -105,7 +105,7 @@ def plan_search(scene: Scene, seed: int, device: str = "cpu") -> Plan:
         workspace_m=box_m,
         inner_region=region_around(positions_m, side_m, _DENSE_SHARE, box_m),
         outer_region=region_around(positions_m, side_m, _DENSE_SHARE, box_m, outside=True),
-        seed_yield=(len(found) + 1) / (len(found) + rejections.total()),
+        seed_yield=(np.count_nonzero(found["quality"] >= bar) + 1) / (len(found) + rejections.total()),
     )
 
 

@@ -1,6 +1,7 @@
 """Run attempts on an NVIDIA GPU, one to a thread."""
 
 import threading
+import warnings
 
 import numpy as np
 from numba import cuda
@@ -11,6 +12,7 @@ from .jit import named_for_source
 from .layout import GRASP, SCRATCH, Array, Outcome
 
 _BLOCK_THREADS = 32  # A shard's batch is a few thousand attempts: small blocks spread it over the whole GPU.
+warnings.filterwarnings("ignore", ".*Grid size .* GPU under-utilization")  # The other shards' batches fill it.
 
 
 @cuda.jit(cache=True, fastmath=True)
