@@ -73,7 +73,8 @@ def _reopen(task: str, folder: Path, grasps: GraspSet | None, options: TrainOpti
     run = load_run(folder)
     config = apply_settings(run.config, options.set)
     changed = [name for name in differences(run.config, config) if not name.startswith("learning.samples.")]
-    adjustable = [name for name in changed if name.startswith(("rewards.", "learning.")) and name != "learning.hidden"]
+    in_checkpoints = ("learning.hidden", "learning.learning_rate", "learning.fine_tuning_rate")
+    adjustable = [name for name in changed if name.startswith(("rewards.", "learning.")) and name not in in_checkpoints]
     for name, differs in {
         "task": task != run.task_name,
         "--grasps": grasps is not None and _fingerprint(grasps) != run.grasps_sha256,

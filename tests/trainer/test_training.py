@@ -96,6 +96,8 @@ def test_a_named_stage_may_change_its_rewards_and_the_run_records_it(cube_run, c
     run = load_run(folder)
     assert run.config.rewards.drop == 9
     assert run.earlier_settings == [{"until_samples": 192, "rewards.drop": cube_run.config.rewards.drop}]
+    with pytest.raises(InputError, match="--set"):
+        train_tiny(cube_set, folder, "rewards.drop=9", "learning.fine_tuning_rate=0.01", stage="a3")
 
 
 def test_only_fine_tuning_takes_the_larger_batches(cube_set, train_tiny, tmp_path):
