@@ -13,7 +13,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from graspgen.contact_filter import Verdict
-from graspgen.plan import NO_NODES, Plan
+from graspgen.plan import Plan
 from graspgen.rejections import FELL_IN_SIMULATION, REASONS, count_reasons, give_up
 from graspgen.scene import Scene
 from graspgen.search.layout import GRASP, Outcome
@@ -62,7 +62,7 @@ def make_shard(
         stage = _Stage(plan, shard, name, device, keep, on_rows or (lambda rows: None))
         while start < end:
             quota = min(end - start, max(int(_GENERATION_SHARE * start), 1)) if start else end
-            grasps[start : start + quota] = stage.find(grasps[:start] if start else NO_NODES, quota)
+            grasps[start : start + quota] = stage.find(grasps[:start], quota)
             start += quota
         rejections[name], seconds[name] = +stage.rejections, time.perf_counter() - started
     return ShardRows(_columns(plan.scene, grasps) | _ancestry(grasps["parent"], shard.first_id), rejections, seconds)
@@ -138,15 +138,15 @@ def _touching(scene: Scene, grasps: np.ndarray) -> np.ndarray:
 
 
 def _columns(scene: Scene, grasps: np.ndarray) -> dict[str, np.ndarray]:
-    qpos, in_use = _scene_qpos(scene, grasps), _touching(scene, grasps) >= 0
-    slots = slice(in_use.shape[1])
+    qpos, touching = _scene_qpos(scene, grasps), _touching(scene, grasps)
+    in_use, slots = touching >= 0, slice(touching.shape[1])
     return {
         "joint_pos": qpos[:, :-7],
         "object_pos": qpos[:, -7:-4],
         "object_quat_wxyz": qpos[:, -4:],
         "ctrl": grasps["ctrl"][:, : scene.model.nu],
         "contact_count": grasps["contacts"].astype(np.int8),
-        "contact_link": np.append(scene.model.geom_bodyid, -1)[_touching(scene, grasps)].astype(np.int16),
+        "contact_link": np.append(scene.model.geom_bodyid, -1)[touching].astype(np.int16),
         "contact_pos": np.where(in_use[..., None], grasps["contact_point"][:, slots], 0),
         "contact_normal": np.where(in_use[..., None], grasps["contact_normal"][:, slots], 0),
         "contact_force": np.where(in_use[..., None], grasps["contact_force"][:, slots], 0),

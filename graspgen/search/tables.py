@@ -153,9 +153,9 @@ def fill_finger_tables(worlds: Array, rng: np.random.Generator, grasps: Array, e
     in_use = np.arange(MAX_CHAINS) < grasps["contacts"][:, None]
     touching = np.where(in_use, world.shape_chain[grasps["contact_shape"]], NO_CHAIN)
     examples = [grasps["z"][(touching == chain).any(axis=1) | (chain == PALM_CHAIN)] for chain in range(world.chains)]
+    wanted = [max(world.chain_probes[PALM_CHAIN], 1)] + [per_finger] * (world.chains - 1)
     world.postures = first = 0
     for _ in range(postures):
-        wanted = [max(world.chain_probes[PALM_CHAIN], 1)] + [per_finger] * (world.chains - 1)
         for chain in range(world.chains):
             count = _draw_entries(
                 worlds, scratches, examples[chain], int(rng.integers(2**63)), chain, first, int(wanted[chain])
