@@ -14,6 +14,12 @@ from trainer.config import Timing
 TORSIONAL_FRICTION_M = 0.005
 SOLVER_ITERATIONS = 8
 SOLVER_TOLERANCE = 1e-4
+CONTACT_IMPEDANCE = (0.5, 0.95, 0.002)
+"""At first touch and at its fullest, and the depth in metres between the two: about a rubber pad's."""
+IMPRATIO = 50
+"""Keeps friction as firm as in a set's harder contacts. Otherwise held objects creep away."""
+ROTOR_INERTIA_S2 = 1e-3
+"""The armature of a joint whose model gives it none, over its servo's stiffness."""
 
 
 class Contacts(NamedTuple):
@@ -34,7 +40,10 @@ class HandScene:
         self.spec = spec = scene.copy()
         plain = spec.compile()
         last_links = [int(plain.body(name).weldid[0]) for name in fingertips]
+        self.joint_count = plain.nq - 7
+        self.moment = _dense_moment(plain)[:, : self.joint_count]
         _set_physics(spec, timing)
+        _stop_chatter(spec, plain.actuator_gainprm[:, 0] @ self.moment**2)
         hand = {"subtree1": plain.body(plain.body_rootid[last_links[0]]).name}
         for link in last_links:
             _add_contact_sensor(spec, {"subtree1": plain.body(link).name, "body2": OBJECT}, net_force=True)
@@ -42,15 +51,13 @@ class HandScene:
         _add_contact_sensor(spec, hand | {"subtree2": hand["subtree1"]})
 
         self.model = model = spec.compile()
-        self.joint_count = model.nq - 7
         self.object = model.body(OBJECT).id
         geom_link = model.body_weldid[model.geom_bodyid]
         self.is_tip_geom = np.isin(geom_link, last_links)
         self.is_hand_geom = model.geom_bodyid != self.object
 
         data = mujoco.MjData(model)
-        mujoco.mj_fwdPosition(model, data)
-        self.moment = _dense_moment(model, data)[:, : self.joint_count]
+        mujoco.mj_kinematics(model, data)
         reach_m = np.linalg.norm(data.geom_xpos - data.xanchor[model.body_jntadr[geom_link]], axis=1)
         self.tip_geoms = [int(np.argmax(np.where(geom_link == link, reach_m, -1))) for link in last_links]
         """On each finger's last link, the shape furthest from the joint."""
@@ -70,10 +77,22 @@ def _set_physics(spec: mujoco.MjSpec, timing: Timing) -> None:
     spec.option.fricmix = mujoco.mjtFricMix.mjFRICMIX_MAX
     parts = [geom for geom in spec.body(OBJECT).geoms if geom.contype]
     for geom in spec.geoms:
-        geom.priority, geom.condim, geom.solref, geom.solimp = 0, parts[0].condim, parts[0].solref, parts[0].solimp
+        geom.priority, geom.condim, geom.solref = 0, parts[0].condim, parts[0].solref
         geom.friction = (parts[0].friction[0], TORSIONAL_FRICTION_M, 0)
     for part in parts:
         part.friction[0] = 0
+
+
+def _stop_chatter(spec: mujoco.MjSpec, joint_stiffness: NDArray[np.float64]) -> None:
+    """Keep contacts closed from one long step to the next.
+
+    A light finger that loses contact for one step is driven centimetres into the object, and shoots it away.
+    """
+    spec.option.impratio = IMPRATIO
+    for geom in spec.geoms:
+        geom.solimp[:3] = CONTACT_IMPEDANCE
+    for joint, stiffness in zip(spec.joints, joint_stiffness, strict=False):
+        joint.armature = joint.armature or ROTOR_INERTIA_S2 * stiffness
 
 
 def _add_contact_sensor(spec: mujoco.MjSpec, between: dict[str, str], net_force: bool = False) -> None:
@@ -92,7 +111,8 @@ def _add_contact_sensor(spec: mujoco.MjSpec, between: dict[str, str], net_force:
     )
 
 
-def _dense_moment(model: mujoco.MjModel, data: mujoco.MjData) -> NDArray[np.float64]:
-    moment = np.zeros((model.nu, model.nv))
+def _dense_moment(model: mujoco.MjModel) -> NDArray[np.float64]:
+    data, moment = mujoco.MjData(model), np.zeros((model.nu, model.nv))
+    mujoco.mj_fwdPosition(model, data)
     mujoco.mju_sparse2dense(moment, data.actuator_moment, data.moment_rownnz, data.moment_rowadr, data.moment_colind)
     return moment
