@@ -5,6 +5,8 @@ from pathlib import Path
 
 if __name__ == "__main__":
     print("usage: python -m pipelines.COMMAND [--help]\n")
-    for module in sorted(Path(__file__).parent.glob("[a-z]*.py")):
+    modules = sorted(Path(__file__).parent.glob("[a-z]*.py"))
+    width = max(len(module.stem) for module in modules)
+    for module in modules:
         summary = (ast.get_docstring(ast.parse(module.read_bytes())) or "").partition("\n")[0]
-        print(f"  {module.stem:16}{summary}")
+        print(f"  {module.stem:{width}}  {summary}")

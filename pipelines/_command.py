@@ -1,8 +1,10 @@
 """What every command shares: option parsing and exit statuses."""
 
+import io
 import os
 import sys
 from collections.abc import Callable
+from contextlib import redirect_stderr
 from typing import NoReturn, TypeVar
 
 import tyro
@@ -20,12 +22,7 @@ PIPE_CLOSED = 141
 def run(options_type: type[Options], main: Callable[[Options], int | None], name: str) -> NoReturn:
     """Parse the command line into `options_type`, call `main` and exit with its status."""
     try:
-        options = tyro.cli(
-            options_type,
-            prog=f"python -m pipelines.{name}",
-            config=(tyro.conf.OmitArgPrefixes, tyro.conf.FlagCreatePairsOff, tyro.conf.DisallowNone),
-        )
-        sys.exit(main(options))
+        sys.exit(main(_parse(options_type, name)))
     except BrokenPipeError:
         os._exit(PIPE_CLOSED)  # The reader has left, as `head` does; an ordinary exit would flush to it again.
     except (InputError, OSError) as error:
@@ -34,3 +31,25 @@ def run(options_type: type[Options], main: Callable[[Options], int | None], name
     except KeyboardInterrupt:
         print("interrupted", file=sys.stderr)
         sys.exit(INTERRUPTED)
+
+
+def _parse(options_type: type[Options], name: str) -> Options:
+    """tyro prints an InputError of the options in a box, under their class's name, and exits. Raise it instead."""
+    said = io.StringIO()
+    try:
+        with redirect_stderr(said):
+            return tyro.cli(
+                options_type,
+                prog=f"python -m pipelines.{name}",
+                config=(tyro.conf.OmitArgPrefixes, tyro.conf.FlagCreatePairsOff, tyro.conf.DisallowNone),
+            )
+    except SystemExit as stop:
+        cause = stop.__context__
+        while cause and not isinstance(cause, InputError):
+            cause = cause.__context__
+        if cause is None:
+            raise
+        said.truncate(0)
+        raise cause from None
+    finally:
+        sys.stderr.write(said.getvalue())

@@ -1,8 +1,9 @@
 """Look through a grasp set in the browser: contacts, forces, ancestry and the hold test."""
 
 from dataclasses import dataclass
+from typing import Annotated
 
-import tyro
+from tyro.conf import Positional, arg
 
 from pipelines._command import run
 
@@ -11,7 +12,7 @@ from pipelines._command import run
 class Options:
     """Look through a grasp set in the browser. The page is served to this machine alone, until Ctrl-C."""
 
-    set: tyro.conf.Positional[str]
+    set: Annotated[Positional[str], arg(metavar="SET")]
     """A set's folder, or a Hub address: OWNER/NAME[:CONFIG][@REVISION]."""
     port: int = 8080
     """If it is taken, the next free one is used."""

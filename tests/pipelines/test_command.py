@@ -1,0 +1,46 @@
+"""What every command shares."""
+
+import importlib
+import runpy
+import sys
+from pathlib import Path
+
+import pytest
+
+import pipelines
+from pipelines._command import run
+
+
+def complaint(monkeypatch, capsys, line):
+    name, *arguments = line.split()
+    command = importlib.import_module(f"pipelines.{name}")
+    monkeypatch.setattr(sys, "argv", [name, *arguments])
+    with pytest.raises(SystemExit) as stopped:
+        run(command.Command, command.main, name)
+    output, message = capsys.readouterr()
+    assert (stopped.value.code, output) == (2, "")
+    return message
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "build_grasps cube --mass 100",
+        "build_grasps cube --size -1",
+        "audit poses --hand shadow --max-split-rad -1",
+        "publish folder lab/grasps --license ?",
+    ],
+)
+def test_a_value_out_of_range_is_one_line_like_other_bad_input(monkeypatch, capsys, line):
+    message = complaint(monkeypatch, capsys, line)
+    assert message.startswith(f"error: {line.split()[-2]} ") and message.count("\n") == 1
+
+
+def test_a_misspelt_option_gets_a_suggestion(monkeypatch, capsys):
+    assert "--total" in complaint(monkeypatch, capsys, "build_grasps cube --totl 5")
+
+
+def test_each_command_is_listed_with_its_summary(capsys):
+    runpy.run_module("pipelines", run_name="__main__")
+    listed = dict(line.split(maxsplit=1) for line in capsys.readouterr().out.splitlines()[2:])
+    assert listed.keys() == {path.stem for path in Path(pipelines.__file__).parent.glob("[a-z]*.py")}
