@@ -16,7 +16,7 @@ from curation.findings import independent_rate
 from curation.options import as_names, sort_options
 from curation.reading import open_reader
 from curation.report.files import FLAGGED, FORMAT_VERSION, check_report_folder, report_folder
-from curation.report.wording import verdict
+from curation.report.wording import not_audited, verdict
 from curation.rules import DUPLICATE, UNPARSED, RuleFunction, as_rules, check_rule_names, make_rules
 from curation.scan import QUIET, Scan, name_lists
 from curation.sources.store import LocalStore
@@ -77,6 +77,11 @@ def audit(
     }
     result = Audit(Scan(reader, all_rules, thresholds, skip, progress=progress), request, fail_on)
     result.scan.require_checked("--fail-on", fail_on)
+    if fail_on and not reading.column and (others := reader.describe()["unaudited_poses"]):
+        raise InputError(
+            f"--fail-on can't pass {store.name}, as {not_audited(others)}. Name the poses to check with --column, "
+            "or give each set of poses a file of its own."
+        )
     if out is not None:
         progress.stage("writing the report")
         result.save(out)

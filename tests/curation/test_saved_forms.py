@@ -138,6 +138,14 @@ def test_poses_under_another_key_are_named_and_not_curated_away(tmp_path, arrays
         curate(tmp_path / "a.h5", tmp_path / "out")
 
 
+def test_a_gate_does_not_pass_poses_that_it_never_read(tmp_path):
+    hdf5(tmp_path / "a.h5", {"mug/qpos": POSES[~SPLIT], "banana/grasp": POSES[SPLIT]}, {"joint_names": JOINTS})
+    with pytest.raises(InputError, match=r"--fail-on.*banana\.grasp.*--column"):
+        audit(tmp_path / "a.h5", fail_on=["tendon_split"])
+    for column, failures in (("mug.qpos", {}), ("banana.grasp", {"tendon_split": SPLIT.sum()})):
+        assert audit(tmp_path / "a.h5", fail_on=["tendon_split"], column=column).failures == failures
+
+
 def test_a_second_list_of_poses_in_a_document_is_named(tmp_path):
     limits = {joint: [0, 1] for joint in JOINTS}
     document = {"poses": as_dicts(POSES[:30]), "spare": {"mug": as_dicts(POSES[30:])}, "joint_limits": limits}
