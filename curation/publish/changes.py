@@ -18,6 +18,7 @@ PREFERRED_COMMITS = 20
 INLINE_BYTES_PER_COMMIT = 100_000_000
 
 _TABLE_SUFFIXES = (".parquet", ".arrow", ".csv", ".tsv", ".json", ".jsonl", ".h5", ".hdf5", ".tar", ".zip", ".gz")
+_READ_BY_LEROBOT = ("data/", "meta/", "videos/")
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,8 @@ def find_changes(sets: Sequence[LocalSet], remote: Remote) -> list[Change]:
     changes = []
     for local in sets:
         served = served_files(configs[local.name], remote.paths) if local.name in configs else unlisted_data
+        if not local.home:
+            served = served | {path for path in remote.paths if path.startswith(_READ_BY_LEROBOT)}
         change = _change(local, remote, served | served_files(local.config, remote.paths), kept)
         if change.files or local.name not in configs:
             changes.append(change)

@@ -11,10 +11,6 @@ from curation.formats.table import text_leaves
 from curation.publish.local_paths import MAY_HOLD_A_PATH, find_local_path
 from graspgen.errors import InputError
 
-_TEXT_SUFFIXES = {
-    *("", ".bib", ".cff", ".html", ".ipynb", ".json", ".jsonl", ".md", ".rst", ".txt"),
-    *(".mtl", ".obj", ".urdf", ".xml"),
-}
 _TOKEN = re.compile(r"hf_[A-Za-z0-9]{30,}")
 _BATCH_ROWS = 1024
 
@@ -45,9 +41,7 @@ def refuse_leaks(folder: Path, names: Iterable[str], allow_paths: bool) -> None:
 
 def _texts(path: Path, suspect: str) -> Iterator[str]:
     """A text file; or a table's metadata, and those of its text cells in which the pattern `suspect` is found."""
-    if path.suffix.lower() in _TEXT_SUFFIXES:
-        yield path.read_text(encoding="utf-8", errors="replace")
-    elif path.suffix == ".parquet":
+    if path.suffix == ".parquet":
         with pq.ParquetFile(path) as table:
             yield from (
                 value.decode(errors="replace") for pair in (table.metadata.metadata or {}).items() for value in pair
@@ -57,3 +51,7 @@ def _texts(path: Path, suspect: str) -> Iterator[str]:
                 for batch in table.iter_batches(_BATCH_ROWS, columns=columns):
                     for cells in text_leaves(batch.to_struct_array()):
                         yield from cells.filter(pc.match_substring_regex(cells, suspect)).unique().to_pylist()
+    else:
+        with path.open(encoding="utf-8", errors="replace") as file:
+            if "\0" not in (start := file.read(8000)):  # Git's test for text
+                yield start + file.read()

@@ -10,17 +10,19 @@ import pyarrow.parquet as pq
 
 from curation.publish.leaks import refuse_leaks
 from curation.publish.patterns import as_list, matching, split_patterns
-from graspgen.cards import Card, config_entry
+from curation.sources.source import LEROBOT_INFO
+from graspgen.cards import CARD_NAME, Card, config_entry
 from graspgen.errors import InputError
 from graspgen.manifest import MANIFEST, Manifest, file_entry, read_manifest, verify_files
 
+DEFAULT_CONFIG = "default"
 MAX_FILES_PER_SET = 10_000  # the Hub's limit for one folder, and well within its 25,000 for one commit
 _NOT_IN_A_NAME = re.compile(r"[^\w.-]+|\.\.+|^[.-]|^__")
 
 
 @dataclass(frozen=True)
 class LocalSet:
-    """A finished set. It goes up unchanged, into the repository's folder `name`."""
+    """A finished set. It goes up unchanged, as the configuration `name`."""
 
     name: str
     folder: Path
@@ -28,15 +30,19 @@ class LocalSet:
     card: Card
 
     @cached_property
+    def home(self) -> str:
+        """Its folder in the repository, with a slash. Empty for a LeRobot dataset, which LeRobot seeks at the root."""
+        return "" if self.name == DEFAULT_CONFIG and LEROBOT_INFO in self.manifest["files"] else f"{self.name}/"
+
+    @cached_property
     def files(self) -> dict[str, dict[str, Any]]:
         """Hash and size by path in the repository."""
-        entries = self.manifest["files"] | {MANIFEST: file_entry(self.folder / MANIFEST)}
-        return {f"{self.name}/{path}": entry for path, entry in sorted(entries.items())}
+        return files_in_repository(self.home, self.folder, self.manifest)
 
     @cached_property
     def config(self) -> dict[str, Any]:
         """Its entry in the repository card's `configs`."""
-        splits = split_patterns(self.card.metadata["configs"][0] | {"data_dir": self.name})
+        splits = split_patterns(self.card.metadata["configs"][0] | {"data_dir": self.home})
         return config_entry(
             {split: globs[0] if len(globs) == 1 else globs for split, globs in splits.items()}, self.name
         )
@@ -54,7 +60,13 @@ class LocalSet:
         return [str(name) for name in as_list(self.card.metadata.get("license"))]
 
     def local_path(self, path_in_repo: str) -> Path:
-        return self.folder / path_in_repo.removeprefix(f"{self.name}/")
+        return self.folder / path_in_repo.removeprefix(self.home)
+
+
+def files_in_repository(home: str, folder: Path, manifest: Manifest) -> dict[str, dict[str, Any]]:
+    """Hash and size by path. At the root, the set's card is a part of the repository's and not a file of its own."""
+    entries = manifest["files"] | {MANIFEST: file_entry(folder / MANIFEST)}
+    return {home + path: entry for path, entry in sorted(entries.items()) if home + path != CARD_NAME}
 
 
 def find_sets(folder: Path, name: str | None = None, allow_paths: bool = False) -> list[LocalSet]:
@@ -108,5 +120,5 @@ def _open_set(folder: Path, name: str | None, allow_paths: bool) -> LocalSet:
 
 def _default_name(manifest: Manifest) -> str:
     if manifest["kind"] != "grasp_set":
-        return "default"
+        return DEFAULT_CONFIG
     return _NOT_IN_A_NAME.sub("_", f"{manifest['hand']['name']}-{manifest['object']['name']}").lstrip("_")

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from rich.filesize import decimal
 
 from curation.publish.changes import Change, find_changes, group_into_commits
+from curation.publish.lerobot_tag import version_tag
 from curation.publish.local_sets import LocalSet
 from curation.publish.options import PublishOptions
 from curation.publish.patterns import as_list
@@ -14,7 +15,7 @@ from curation.publish.remote import Remote
 from curation.publish.repo_card import configs_of, keep_default, with_licence, with_sets
 from graspgen.cards import Card
 
-_TERMS = re.compile(r"/(LICEN[CS]E|COPYING)[^/]*$", re.IGNORECASE)
+_TERMS = re.compile(r"(^|/)(LICEN[CS]E|COPYING)[^/]*$", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -81,6 +82,9 @@ class Plan:
             lines.append("A grasp set carries the object's and the hand's geometry: be sure that you may share both.")
         if any("curation" in change.local.manifest for change in self.changes):
             lines.append("A curated set carries its removed rows too, in removed/.")
+        for tag in filter(None, (version_tag(change.local) for change in self.changes)):
+            when = ", when you publish again after the merge" * self.options.create_pr
+            lines.append(f"LeRobot loads the tag {tag}, which will be set to this data{when}.")
         if self.foreign:
             lines.append(f"This replaces data that graspgen didn't write: {name_a_few(self.foreign)}.")
         return "\n".join(lines)

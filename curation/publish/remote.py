@@ -10,7 +10,8 @@ from huggingface_hub.errors import GatedRepoError, RepositoryNotFoundError
 from huggingface_hub.hf_api import RepoFile
 from huggingface_hub.utils.sha import git_hash
 
-from curation.publish.local_sets import LocalSet
+from curation.publish.local_sets import DEFAULT_CONFIG, LocalSet, files_in_repository
+from curation.sources.source import LEROBOT_INFO
 from graspgen.cards import CARD_NAME, Card
 from graspgen.errors import InputError
 from graspgen.manifest import MANIFEST, file_entry, read_manifest
@@ -46,18 +47,9 @@ class Remote:
         return sorted(self.files)
 
     def written_by_us(self, local: LocalSet) -> dict[str, dict[str, Any]]:
-        """Hash and size by path, of what an earlier publication put into this set's folder."""
-        path = f"{local.name}/{MANIFEST}"
-        if path not in self.files:
-            return {}
-        if self._is_git_copy(path, local.local_path(path)):
-            return local.files
-        downloaded = _download(self.repo_id, self.commit, path)
-        try:
-            entries = read_manifest(downloaded.parent)["files"] | {MANIFEST: file_entry(downloaded)}
-        except InputError:
-            return {}
-        return {f"{local.name}/{name}": entry for name, entry in entries.items()}
+        """Hash and size by path, of what an earlier publication of this configuration put there."""
+        may_be_at_root = local.name == DEFAULT_CONFIG and LEROBOT_INFO in self.files
+        return self._listed_in(f"{local.name}/", local) | (self._listed_in("", local) if may_be_at_root else {})
 
     def has_copy(self, path: str, local: LocalSet, written: dict[str, dict[str, Any]]) -> bool:
         """Whether the repository already holds this file of the set. Downloads nothing."""
@@ -78,6 +70,18 @@ class Remote:
         if file.lfs:
             return file.lfs.sha256 == entry["sha256"]
         return bool(file.xet_hash) or file_entry(_download(self.repo_id, self.commit, path)) == entry
+
+    def _listed_in(self, home: str, local: LocalSet) -> dict[str, dict[str, Any]]:
+        path = home + MANIFEST
+        if path not in self.files:
+            return {}
+        if home == local.home and self._is_git_copy(path, local.local_path(path)):
+            return local.files
+        folder = _download(self.repo_id, self.commit, path).parent
+        try:
+            return files_in_repository(home, folder, read_manifest(folder))
+        except InputError:
+            return {}
 
     def _is_git_copy(self, path: str, local_path: Path) -> bool:
         blob_id = self.files[path].blob_id

@@ -34,6 +34,7 @@ def with_sets(card: Card, repo_id: str, sets: Sequence[LocalSet]) -> Card:
 
     shown = find_part(card.body, "details")
     featured = shown.subject if shown and shown.subject in configs else sets[0].name
+    featured = next((local.name for local in sets if not local.home), featured)  # Its card has no other place.
     body = card.body or f"# {text(repo_id.partition('/')[2])}"
     body = with_part(body, "index", repo_id, _index(body, repo_id, featured, sets, configs))
     for local in sets:
@@ -77,7 +78,7 @@ def _merge_metadata(metadata: dict[str, Any], repo_id: str, sets: Sequence[Local
         for key in _LISTS_TO_MERGE:
             metadata[key] = list(dict.fromkeys(as_list(metadata.get(key)) + as_list(local.card.metadata.get(key))))
         link = local.card.metadata.get("license_link")
-        if (path := f"{local.name}/{link}") in local.files:  # the file is in the set's folder, not beside this card
+        if (path := f"{local.home}{link}") in local.files:  # the file may not be beside this card
             link = hf_hub_url(repo_id, path, repo_type="dataset")
         metadata["license_name"] = metadata.get("license_name") or local.card.metadata.get("license_name")
         metadata["license_link"] = metadata.get("license_link") or link
@@ -93,16 +94,21 @@ def _index(body: str, repo_id: str, featured: str, sets: Sequence[LocalSet], con
     old = find_part(body, "index")
     rows = {match[1]: match[0] for match in _INDEX_ROW.finditer(old.content if old else "") if match[1] in configs}
     rows |= {local.name: _index_row(local) for local in sets}
+    folders = [name for name in (featured, *sorted(rows)) if f"]({quote(name)}/" in rows.get(name, "")]
     snippet = f'from datasets import load_dataset\n\ndataset = load_dataset("{repo_id}", "{featured}")'
     return blocks(
         code_block(snippet, "python"),
         f"With graspgen, give `{repo_id}:{featured}` wherever a command takes a set or a source.",
         "\n".join([table(["Configuration", "Rows", "Contents"], []), *(rows[name] for name in sorted(rows))]),
-        "Each configuration is a folder with its own card, which the table links to. Snippets that speak of the set's "
-        "folder run inside a copy of it:",
-        code_block(
-            f'hf download {repo_id} --repo-type dataset --include "{featured}/*" --local-dir .\ncd {featured}', "sh"
-        ),
+        _fetching_a_folder(repo_id, folders[0]) if folders else "",
+    )
+
+
+def _fetching_a_folder(repo_id: str, name: str) -> str:
+    return blocks(
+        "The table links to each configuration's own card. Snippets that speak of the set's folder run inside a copy "
+        "of it:",
+        code_block(f'hf download {repo_id} --repo-type dataset --include "{name}/*" --local-dir .\ncd {name}', "sh"),
     )
 
 
@@ -114,13 +120,13 @@ def _index_row(local: LocalSet) -> str:
         "grasps" if local.manifest["kind"] == "grasp_set" else "poses",
         f"({held:.1%} of those tested held)" if isinstance(held, float) else "",
     ]
-    return f"| [`{local.name}`]({quote(local.name)}/{CARD_NAME}) | {rows} | {' '.join(filter(None, contents))} |"
+    return f"| [`{local.name}`]({quote(local.home)}{CARD_NAME}) | {rows} | {' '.join(filter(None, contents))} |"
 
 
 def _details(local: LocalSet) -> str:
     """The set's own card, one heading level down, with its links leading into its folder."""
 
     def move(paragraph: str) -> str:
-        return _RELATIVE_LINK.sub(f"]({quote(local.name)}/", re.sub(r"\A#", "##", paragraph))
+        return _RELATIVE_LINK.sub(f"]({quote(local.home)}", re.sub(r"\A#", "##", paragraph))
 
     return edit_prose(local.card.body.strip(), move)

@@ -12,6 +12,7 @@ from huggingface_hub import CommitInfo, CommitOperationAdd, CommitOperationDelet
 from huggingface_hub.errors import LocalTokenNotFoundError
 from huggingface_hub.utils import validate_repo_id
 
+from curation.publish.lerobot_tag import move_tag, version_tag
 from curation.publish.local_sets import LocalSet, find_sets
 from curation.publish.options import PublishOptions
 from curation.publish.plan import Commit, Plan, make_plan, name_a_few
@@ -64,8 +65,6 @@ def publish_to_hub(
             "Use --replace, which tags the old revision first, or --create-pr, or another repository."
         )
     say(f"{plan.visibility()}\n{plan.summary()}")
-    if not plan.commits:
-        return Publication(url, plan.remote.commit)
     with _upload_errors(repo_id):
         return _carry_out(plan, url, say)
 
@@ -98,6 +97,9 @@ def _carry_out(plan: Plan, url: str, say: Callable[[str], None]) -> Publication:
         made = _send(api, repo_id, commit, head, branch, create_pr=options.create_pr and branch is None)
         head, branch, url = made.oid, made.pr_revision or branch, made.pr_url or url
         say(f"Commit {number} of {len(plan.commits)}: {commit.message}")
+    for version in filter(None, map(version_tag, plan.sets)):
+        if head and not options.create_pr and move_tag(repo_id, version, head):
+            say(f"Set the tag {version}.")
     return Publication(url, head, tuple(change.local.name for change in plan.changes), tag)
 
 
@@ -112,7 +114,7 @@ def _send(
     # The repository's own .gitignore would silently leave files out of a set.
     api.preupload_lfs_files(repo_id, additions, gitignore_content="# nothing", **where)
     for local in (change.local for change in commit.changes):
-        if file_entry(local.folder / MANIFEST) != local.files[f"{local.name}/{MANIFEST}"]:
+        if file_entry(local.folder / MANIFEST) != local.files[local.home + MANIFEST]:
             raise InputError(f"{local.folder} was rebuilt during the upload. Publish it again.")
     return api.create_commit(
         repo_id, [*deletions, *additions], commit_message=commit.message, parent_commit=parent, **where

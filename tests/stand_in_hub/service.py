@@ -40,6 +40,7 @@ ROUTES = [
     ("POST", rf"{_API}/preupload/{_REVISION}", "preupload"),
     ("POST", rf"{_API}/commit/{_REVISION}", "commit"),
     ("POST", rf"{_API}/tag/{_REVISION}", "tag"),
+    ("DELETE", rf"{_API}/tag/{_REVISION}", "delete_tag"),
     ("POST", rf"/datasets/{_REPO}\.git/info/lfs/objects/batch", "lfs_batch"),
     ("GET", rf"/datasets/{_REPO}/resolve/{_REVISION}/(?P<path>.+)", "resolve"),
     ("GET", r"/storage/(?P<oid>\w+)/(?P<path>.+)", "download"),
@@ -323,6 +324,11 @@ class StandInHub:
         if request.json()["tag"] in repo.refs:
             raise Refusal(409, "Tag reference already exists")
         repo.refs[request.json()["tag"]] = sha
+        return Response({})
+
+    def _delete_tag(self, request, repo_id, revision):
+        repo, _ = self._open(request, repo_id, revision, "write")
+        del repo.refs[revision]
         return Response({})
 
 

@@ -56,7 +56,7 @@ def serve(answer):
                 self.wfile.write(body[: response.hang_up_after_bytes])
             self.close_connection |= response.hang_up_after_bytes is not None
 
-        do_GET = do_HEAD = do_POST = do_PUT = respond
+        do_GET = do_HEAD = do_POST = do_PUT = do_DELETE = respond
 
         def log_message(self, *args):
             pass
