@@ -16,7 +16,7 @@ from meshes.solid import ConvexPart, Shape
 from meshes.surface import Surface
 from meshes.symmetry import symmetry_axis
 
-MAX_OWN_PARTS = 1000
+MAX_OWN_PARTS = 750  # the search has room for these beside the largest hand
 _NOTABLE_GAP_M = 0.0025
 _NOTABLE_HOLE_M = 0.005
 _OWN_PART_TOLERANCE_M = 0.0015

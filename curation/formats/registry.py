@@ -29,7 +29,7 @@ FORMATS = (
     PARQUET,
     ARROW,
     Format("JSON Lines", (".jsonl", ".ndjson", ".jsonl.gz"), documents.open_json_lines),
-    Format("CSV", (".csv", ".tsv", ".csv.gz"), SpreadsheetTable),
+    Format("CSV", (".csv", ".tsv", ".csv.gz", ".tsv.gz"), SpreadsheetTable),
     Format("HDF5", (".h5", ".hdf5"), documents.open_hdf5, by_column=True),
     Format("NumPy", (".npy",), documents.open_npy),
     Format("NumPy archive", (".npz",), documents.open_npz, max_bytes=4e9),

@@ -98,7 +98,7 @@ def _subfolders_with_data(folder: Path) -> list[Path]:
             f"{folder} holds no finished set: neither it nor a folder in it has a {MANIFEST}. "
             "Give what build_grasps or curate wrote, and run that command again if it was interrupted."
         )
-    return [path for path in visible if (path / MANIFEST).exists() or any(path.glob("*.parquet"))]
+    return [path for path in visible if (path / MANIFEST).exists() or any(path.glob("*-[0-9]*.parquet"))]
 
 
 def _open_set(folder: Path, name: str | None, allow_paths: bool) -> LocalSet:

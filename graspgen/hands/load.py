@@ -28,7 +28,7 @@ _MOST_POSES = 0.6
 _WIDEST_RANGE_RAD = 13.0
 
 
-def load_hand(source: str | Path, profile: Path | None = None) -> Hand:
+def load_hand(source: str | Path, profile: str | Path | None = None) -> Hand:
     """Load `leap`, `shadow`, `menagerie:NAME` or an MJCF or URDF file. A TOML `profile` overrides what is derived."""
     path, name = locate(source)
     overrides = read_profile(Path(profile).expanduser()) if profile else Profile()

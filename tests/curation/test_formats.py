@@ -85,6 +85,7 @@ SELF_DESCRIBING = {
     "units.csv": text(csv_text(POSES).replace("\n", "\n" + "[rad]," * 23 + "[rad]\n", 1)),
     "array.jsonl": text(json.dumps(as_dicts(POSES), indent=1)),
     "tabs.tsv": text(csv_text(POSES, [f" {joint.lower()} " for joint in JOINTS], "\t")),
+    "packed.tsv.gz": lambda path: path.write_bytes(gzip.compress(csv_text(POSES, separator="\t").encode())),
     "savetxt.csv": lambda path: np.savetxt(path, POSES, delimiter=",", header=",".join(JOINTS)),
     "degrees.csv": text(csv_text(np.degrees(POSES), [f"{joint} (deg)" for joint in JOINTS])),
     "named.npz": lambda path: np.savez(path, qpos=POSES, joint_names=JOINTS, scale=0.1),

@@ -8,12 +8,18 @@ import pytest
 from graspgen.errors import InputError
 from graspgen.hands import load_hand
 from graspgen.scene import build_scene
+from graspgen.search import layout
 from meshes import load_solid
+from meshes.analysis import MAX_OWN_PARTS
 
 
 @pytest.fixture(scope="module", params=["leap", "shadow"])
 def scene(request):
     return build_scene(load_hand(request.param), load_solid("cuboid"), mass_kg=0.25, friction=0.4)
+
+
+def test_the_search_has_room_for_as_many_parts_as_a_user_may_give():
+    assert MAX_OWN_PARTS + layout.MAX_HAND_SHAPES < layout.MAX_SHAPES
 
 
 def test_the_hand_keeps_its_ids_and_figures(scene):

@@ -227,6 +227,13 @@ def test_a_dry_run_needs_no_network_or_login(hub, tmp_path, monkeypatch, offline
     assert "Deletions are unknown" in said[0] and "leap-cube/scene.xml" in said[0] and "config_name" in said[0]
 
 
+def test_a_report_among_the_sets_stays_behind(hub, tmp_path):
+    grasp_set(tmp_path)
+    (tmp_path / "audit").mkdir()
+    (tmp_path / "audit/flagged.parquet").write_bytes(parquet(0))
+    assert publish_to_hub(tmp_path, REPO).published == ("leap-cube",)
+
+
 def spoil_shard(folder):
     (folder / "train-00000.parquet").write_bytes(parquet(-1))
 
