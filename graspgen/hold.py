@@ -18,8 +18,12 @@ SQUEEZE_S = 0.2
 LOOK_EVERY_S = 0.1
 SCREEN_LOOK_EVERY_S = 0.02
 SCREEN_SHORTEST_PUSH_S = 0.08
-SCREEN_LIMIT_SHARE = 0.6
-SCREEN_SPEED_FACTOR = 4.0
+SCREEN_LIMIT_SHARE = 0.8
+SCREEN_CREEP_M = 0.001
+"""Far below the limits, since a fingertip that creeps a few millimetres may come off an edge and let the object go."""
+GRIP_RADIUS_M = 0.04
+"""A typical distance from the object's centre to a contact, by which a turn counts as creep."""
+ROWS_AT_ONCE = 64
 SIX_AXES = ((1, 0, 0), (0, 1, 0), (0, 0, 1), (-1, 0, 0), (0, -1, 0), (0, 0, -1))
 
 
@@ -45,7 +49,7 @@ class Outcome(enum.IntEnum):
 
 @dataclass(frozen=True)
 class HoldResult:
-    """One entry a row. A row's test ends at its first failure."""
+    """One entry a row. A row's pushes run side by side, and its test ends at the earliest failure."""
 
     outcome: np.ndarray
     """An `Outcome`."""
@@ -84,10 +88,10 @@ class HoldTest:
         return self._simulate(qpos, ctrl, screening=False, on_step=lambda: None)
 
     def screen(self, qpos: np.ndarray, ctrl: np.ndarray, on_step: Callable[[], None] = lambda: None) -> np.ndarray:
-        """Whether each row holds with room to spare, at a fraction of the full test's cost.
+        """Whether each row holds with room to spare, for less than the full test costs.
 
-        The simulation is the same, but the limits are tighter, and a push ends once the object has settled: when it
-        would stay within them even if it went on at several times its speed. `on_step` may raise to cancel.
+        The simulation is the same, but the limits are tighter, and a push ends once the object has come to rest: when
+        it would creep no further than `SCREEN_CREEP_M` in the time that is left. `on_step` may raise to cancel.
         """
         return self._simulate(qpos, ctrl, screening=True, on_step=on_step).held
 
@@ -100,50 +104,63 @@ class HoldTest:
         return np.concatenate([squeeze, batch.rollout(round(self.protocol.seconds / TIMESTEP_S))["qpos"]], axis=1)
 
     def _simulate(self, qpos: np.ndarray, ctrl: np.ndarray, screening: bool, on_step: Callable[[], None]) -> HoldResult:
-        count, protocol = len(qpos), self.protocol
+        count = len(qpos)
         result = HoldResult(np.zeros(count, np.int8), np.full(count, -1), *np.zeros((3, count)))
-        if count == 0:
-            return result
-        limits = np.array([protocol.max_shift_m, protocol.max_turn_rad]) * (SCREEN_LIMIT_SHARE if screening else 1)
+        for start in range(0, count, ROWS_AT_ONCE):
+            rows = slice(start, start + ROWS_AT_ONCE)
+            part = HoldResult(*(column[rows] for column in vars(result).values()))
+            self._fill(part, qpos[rows], ctrl[rows], screening, on_step)
+        return result
+
+    def _fill(
+        self, result: HoldResult, qpos: np.ndarray, ctrl: np.ndarray, screening: bool, on_step: Callable[[], None]
+    ) -> None:
+        """Test the rows, with one simulation for each row and push."""
+        protocol = self.protocol
+        full_limits = np.array([protocol.max_shift_m, protocol.max_turn_rad])
+        limits = full_limits * (SCREEN_LIMIT_SHARE if screening else 1)
+        allowed_creep_m = min(SCREEN_CREEP_M, *(full_limits - limits) * (1, GRIP_RADIUS_M))
         look_s = SCREEN_LOOK_EVERY_S if screening else LOOK_EVERY_S
-        batch = Batch(self.model, count, nthread=1)
-        batch.qpos, batch.ctrl = qpos, ctrl
+        looks = max(round(protocol.seconds / look_s), 1)
+        row_of, push_of = np.indices((len(qpos), len(self.pushes_n))).reshape(2, -1)
+        batch = Batch(self.model, len(row_of), nthread=1)
+        batch.qpos, batch.ctrl = qpos[row_of], ctrl[row_of]
         poses = batch.qpos[:, self._pose]
         stored = poses.copy()
 
-        def look(rows: np.ndarray, push: int, time_s: float) -> np.ndarray:
-            """Record how far these rows' objects have got, (rows, 2), and end the test of those that are lost."""
-            moved = _displacement(stored[rows], poses[rows])
-            result.shift_m[rows] = np.maximum(result.shift_m[rows], moved[:, 0])
-            result.turn_rad[rows] = np.maximum(result.turn_rad[rows], moved[:, 1])
-            causes = (Outcome.TURNED, Outcome.SHIFTED, Outcome.UNSTABLE)
-            faults = (moved[:, 1] >= limits[1], moved[:, 0] >= limits[0], batch.warning[rows].any(axis=(1, 2)))
-            for cause, at_fault in zip(causes, faults, strict=True):
-                lost = rows[at_fault]
-                result.outcome[lost], result.push[lost], result.time_s[lost] = cause, push, time_s
-            return moved
+        def advance(sims: np.ndarray, seconds: float, pushes: np.ndarray, time_s: float) -> None:
+            """Step these simulations, record how far their objects have got, and end the test of rows that are lost."""
+            on_step()
+            batch.step(sims, round(seconds / TIMESTEP_S))
+            rows, moved = row_of[sims], _displacement(stored[sims], poses[sims])
+            np.maximum.at(result.shift_m, rows, moved[:, 0])
+            np.maximum.at(result.turn_rad, rows, moved[:, 1])
+            faults = [batch.warning[sims].any(axis=(1, 2)), *(moved >= limits).T]
+            causes = np.select(faults, [Outcome.UNSTABLE, Outcome.SHIFTED, Outcome.TURNED], Outcome.HELD)
+            for lost in np.flatnonzero(causes)[::-1]:  # Of pushes that fail together, the first is named.
+                row = rows[lost]
+                result.outcome[row], result.push[row], result.time_s[row] = causes[lost], pushes[lost], time_s
 
-        batch.step(nstep=round(SQUEEZE_S / TIMESTEP_S))
-        look(np.arange(count), -1, 0.0)
-        squeezed = batch.state.copy()
-        for push, force_n in enumerate(self.pushes_n):
-            batch.state[:] = squeezed
-            batch.xfrc_applied[:, self._body, :3] = force_n
-            rows = np.flatnonzero(result.held)
-            for time_s in look_s * np.arange(1, max(round(protocol.seconds / look_s), 1) + 1):
-                if not len(rows):
-                    break
-                on_step()
-                before = poses[rows]
-                batch.step(rows, round(look_s / TIMESTEP_S))
-                moved = look(rows, push, time_s)
-                going_on = result.held[rows]
-                if screening and time_s >= SCREEN_SHORTEST_PUSH_S:
-                    speeds = _displacement(before, poses[rows]) / look_s
-                    furthest = moved + SCREEN_SPEED_FACTOR * speeds * (protocol.seconds - time_s)
-                    going_on &= (furthest >= limits).any(axis=1)
-                rows = rows[going_on]
-        return result
+        squeezing = np.flatnonzero(push_of == 0)
+        advance(squeezing, SQUEEZE_S, np.full(len(qpos), -1), 0.0)
+        batch.state[:] = batch.state[squeezing[row_of]]
+        batch.xfrc_applied[:, self._body, :3] = self.pushes_n[push_of]
+        sims, steps_m = np.arange(len(row_of)), np.zeros((len(row_of), looks))
+        for look in range(1, looks + 1):
+            sims = sims[result.held[row_of[sims]]]
+            if not len(sims):
+                break
+            before = poses[sims]
+            advance(sims, look_s, push_of[sims], look * look_s)
+            if screening:
+                steps_m[sims, look - 1] = _displacement(before, poses[sims]) @ (1, GRIP_RADIUS_M)
+                if look * look_s >= SCREEN_SHORTEST_PUSH_S:
+                    sims = sims[_pace(steps_m[sims, :look]) * (looks - look) >= allowed_creep_m]
+
+
+def _pace(steps_m: np.ndarray) -> np.ndarray:
+    """The next steps' length, from those so far (N, looks). A creep that pauses or turns round has not come to rest."""
+    return np.maximum(steps_m[:, -1], steps_m[:, steps_m.shape[1] * 3 // 4 :].mean(axis=1))
 
 
 def _displacement(before: np.ndarray, after: np.ndarray) -> np.ndarray:
