@@ -10,7 +10,7 @@ import numpy as np
 
 from graspgen.scene import Scene
 from graspgen.search.jit import entry_point
-from meshes import Solid
+from meshes.surface import Surface
 
 MAX_OBJECT_DEPTH_M = 0.0012
 MAX_SELF_DEPTH_M = 0.0005
@@ -98,16 +98,6 @@ def _judge_contacts(
             verdicts[row] = Verdict.CONTACT_NOT_IN_MUJOCO.value
 
 
-def _sample_surface(solid: Solid) -> np.ndarray:
-    rng, triangles = np.random.default_rng(0), solid.vertices_m[solid.faces]
-    areas = np.linalg.norm(np.cross(triangles[:, 1] - triangles[:, 0], triangles[:, 2] - triangles[:, 0]), axis=1) / 2
-    count = min(int(areas.sum() / _SAMPLE_SPACING_M**2) + 1, _MAX_SAMPLES)
-    faces = np.searchsorted(np.cumsum(areas), np.linspace(0, areas.sum(), count, endpoint=False)).clip(
-        max=len(areas) - 1
-    )
-    return np.einsum("nk,nki->ni", rng.dirichlet(np.ones(3), count), triangles[faces])
-
-
 class ContactFilter:
     """Threads may share one."""
 
@@ -116,7 +106,9 @@ class ContactFilter:
         if scene.solid.gap_max_m > MAX_MESH_GAP_M / 2:
             from scipy.spatial import KDTree
 
-            self._surface = KDTree(_sample_surface(scene.solid), balanced_tree=False)
+            surface = Surface(scene.solid.vertices_m, scene.solid.faces)
+            count = min(int(surface.areas.sum() / _SAMPLE_SPACING_M**2) + 1, _MAX_SAMPLES)
+            self._surface = KDTree(surface.sample(count), balanced_tree=False)
 
     def verdicts(self, qpos: np.ndarray, touching: np.ndarray, points_m: np.ndarray, normals: np.ndarray) -> np.ndarray:
         """A `Verdict` for each qpos (N, nq), given the geoms that should touch (N, C; -1 for none) and how."""

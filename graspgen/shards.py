@@ -16,7 +16,7 @@ from graspgen.contact_filter import Verdict
 from graspgen.plan import Plan
 from graspgen.rejections import FELL_IN_SIMULATION, REASONS, count_reasons, give_up
 from graspgen.scene import Scene
-from graspgen.search.layout import GRASP, Outcome
+from graspgen.search.layout import GRASP, Outcome, touching_shapes
 
 Keep = Callable[[np.ndarray, np.ndarray], np.ndarray]
 """Given qpos (N, nq) and ctrl (N, nu), says which rows to keep."""
@@ -127,14 +127,14 @@ class _Stage:
 def _scene_qpos(scene: Scene, grasps: np.ndarray) -> np.ndarray:
     """Rounded to float32, as it is stored."""
     coordinates = scene.hand.coordinates
+    # Not a matrix product, which would leave BLAS's threads spinning beside the workers.
     joint_pos = np.einsum("nz,qz->nq", grasps["z"][:, : len(coordinates.lower)], coordinates.basis) + coordinates.offset
     return np.hstack([joint_pos.astype(np.float32), grasps["object_pos"][:, 0], grasps["quat_wxyz"]])
 
 
 def _touching(scene: Scene, grasps: np.ndarray) -> np.ndarray:
-    """(N, C): the geom at each contact, then -1."""
-    slots = len(scene.hand.fingers) + 1
-    return np.where(np.arange(slots) < grasps["contacts"][:, None], grasps["contact_shape"][:, :slots], -1)
+    """The geoms, with a slot for each finger and the palm. Contiguous, so that the filter compiles only once."""
+    return touching_shapes(grasps)[:, : len(scene.hand.fingers) + 1].copy()
 
 
 def _columns(scene: Scene, grasps: np.ndarray) -> dict[str, np.ndarray]:

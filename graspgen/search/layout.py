@@ -207,3 +207,8 @@ Region: TypeAlias = Any
 Scratch: TypeAlias = Any
 Grasp: TypeAlias = Any
 Array: TypeAlias = np.ndarray
+
+
+def touching_shapes(grasps: Array) -> Array:
+    """(N, MAX_CHAINS): the shape at each of a grasp's contacts, then -1."""
+    return np.where(np.arange(MAX_CHAINS) < grasps["contacts"][:, None], grasps["contact_shape"], -1)

@@ -10,7 +10,6 @@ from .field import EDGE_HEIGHT_M
 from .jit import entry_point, kernel
 from .kinematics import enforce_limits, place_hand, point_jacobian
 from .layout import (
-    MAX_CHAINS,
     MAX_ENTRIES,
     MAX_POSTURES,
     MAX_SHAPES,
@@ -23,6 +22,7 @@ from .layout import (
     Array,
     Scratch,
     World,
+    touching_shapes,
 )
 from .squeeze import servo_room
 from .vectors import ZERO, add_scaled, length, load, load_pose, pose_from, rotate, scale, store, transform
@@ -150,8 +150,7 @@ def fill_finger_tables(worlds: Array, rng: np.random.Generator, grasps: Array, e
     world, scratches = worlds[0], np.zeros(1, SCRATCH)
     postures = MAX_POSTURES if PALM_CHAIN in world.coordinate_chain[: world.coordinates] else 1
     per_finger = min(entries, (MAX_ENTRIES // postures - MAX_SPHERES) // (world.chains - 1))
-    in_use = np.arange(MAX_CHAINS) < grasps["contacts"][:, None]
-    touching = np.where(in_use, world.shape_chain[grasps["contact_shape"]], NO_CHAIN)
+    touching = np.append(world.shape_chain, NO_CHAIN)[touching_shapes(grasps)]
     examples = [grasps["z"][(touching == chain).any(axis=1) | (chain == PALM_CHAIN)] for chain in range(world.chains)]
     wanted = [max(world.chain_probes[PALM_CHAIN], 1)] + [per_finger] * (world.chains - 1)
     world.postures = first = 0
