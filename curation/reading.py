@@ -4,7 +4,6 @@ import functools
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from curation.axes import Axes
+from curation.batches import PoseBatch
 from curation.formats.other_poses import PoseLike
 from curation.formats.parquet import ParquetTable
 from curation.formats.table import Records, Rows, Table
@@ -32,21 +32,6 @@ _LONGEST_NAME = 120
 _IF_NO_POSES = (
     "If that file holds no poses, give the pose file alone, or list the pose files under `configs` in a README.md."
 )
-
-
-@dataclass(frozen=True)
-class PoseBatch:
-    path: str
-    start: int
-    """The first row's place in its file."""
-    poses: Poses
-    problems: dict[int, str]
-    """Why each unparsed row, by its place in the batch, couldn't be parsed. Its angles are all NaN."""
-    labels: Sequence[Any]
-    """The poses' own names, where the file has them."""
-    episodes: pa.Array | None
-    has_broken_rows: bool
-    """Whether some unparsed row isn't even a row of the table, such as a line that isn't JSON."""
 
 
 class PoseReader:

@@ -9,10 +9,11 @@ from typing import Any, TypeVar
 import numpy as np
 import pyarrow as pa
 
+from curation.batches import PoseBatch, gathered
 from curation.duplicates import NO_KEY, find_duplicates, pose_keys
 from curation.findings import Moments
 from curation.options import Thresholds
-from curation.reading import PoseBatch, PoseReader
+from curation.reading import PoseReader
 from curation.rules import DUPLICATE, UNPARSED, Rule
 from curation.tally import Tally
 from graspgen.errors import InputError
@@ -57,7 +58,7 @@ class Scan:
         keys = {split: [np.empty(0, np.uint64)] for split in self.source.splits}
         progress.stage("checking")
         with np.errstate(over="ignore", invalid="ignore"), _rare_garbage_collection():
-            for batch in read_ahead(reader.batches(with_episodes=for_curating)):
+            for batch in read_ahead(gathered(reader.batches(with_episodes=for_curating))):
                 flags[batch.path].append(self._judge(batch, self.tallies[split_of[batch.path]]))
                 if DUPLICATE not in skip:
                     keys[split_of[batch.path]].append(pose_keys(batch.poses, thresholds.duplicate_resolution_rad))

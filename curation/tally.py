@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from curation.reading import PoseBatch
+from curation.batches import PoseBatch
 from curation.rules import Rule
 
 WORST_ROWS = 8

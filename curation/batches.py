@@ -1,0 +1,56 @@
+"""Consecutive poses of one file, as they pass from the reader to the rules."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from curation.poses import Poses
+
+ENOUGH_ROWS = 4096
+
+
+@dataclass(frozen=True)
+class PoseBatch:
+    path: str
+    start: int
+    """The first row's place in its file."""
+    poses: Poses
+    problems: dict[int, str]
+    """Why each unparsed row, by its place in the batch, couldn't be parsed. Its angles are all NaN."""
+    labels: Sequence[Any]
+    """The poses' own names, where the file has them."""
+    episodes: pa.Array | None
+    has_broken_rows: bool
+    """Whether some unparsed row isn't even a row of the table, such as a line that isn't JSON."""
+
+
+def gathered(batches: Iterator[PoseBatch]) -> Iterator[PoseBatch]:
+    """Short batches joined to their neighbours, since judging one costs a millisecond however few rows it has."""
+    for _, alike in itertools.groupby(batches, lambda batch: (batch.path, getattr(batch.episodes, "type", None))):
+        waiting: list[PoseBatch] = []
+        for batch in alike:
+            waiting.append(batch)
+            if batch.start + len(batch.poses) - waiting[0].start >= ENOUGH_ROWS:
+                yield _joined(waiting)
+                waiting = []
+        if waiting:
+            yield _joined(waiting)
+
+
+def _joined(batches: Sequence[PoseBatch]) -> PoseBatch:
+    first, poses = batches[0], [batch.poses for batch in batches]
+    if len(batches) == 1:
+        return first
+    return PoseBatch(
+        first.path,
+        first.start,
+        Poses(first.poses.hand, np.hstack([p.angles_rad for p in poses]), np.hstack([p.lost for p in poses])),
+        {batch.start - first.start + row: why for batch in batches for row, why in batch.problems.items()},
+        [label for batch in batches for label in batch.labels],
+        None if first.episodes is None else pa.concat_arrays([batch.episodes for batch in batches]),
+        any(batch.has_broken_rows for batch in batches),
+    )
