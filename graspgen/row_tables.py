@@ -28,7 +28,7 @@ def to_table(columns: Mapping[str, np.ndarray]) -> pa.Table:
 
 
 def to_columns(table: pa.Table) -> Columns:
-    return {name: _to_numpy(name, table[name].combine_chunks()) for name in table.column_names}
+    return {name: _to_numpy(name, table[name]) for name in table.column_names}
 
 
 def to_array(values: np.ndarray) -> pa.Array:
@@ -42,17 +42,35 @@ def held_array(held: np.ndarray) -> pa.Array:
     return pa.Array.from_buffers(pa.bool_(), len(held), bitmaps)
 
 
-def _to_numpy(name: str, array: pa.Array) -> np.ndarray:
+def _to_numpy(name: str, column: pa.ChunkedArray) -> np.ndarray:
+    """Copies each value once. Arrow's own conversions would import pandas, which takes longer than a small read."""
+    chunks = column.chunks or [column.combine_chunks()]
     if name == "held":
-        return array.cast(pa.int8()).fill_null(NOT_TESTED).to_numpy(zero_copy_only=False, writable=True)
-    if name in CONTACT_PADDING:
-        counts, values = np.diff(np.from_dlpack(array.offsets)), _to_numpy("", array.flatten())
-        padded = np.full((len(array), counts.max(initial=0), *values.shape[1:]), CONTACT_PADDING[name], values.dtype)
-        padded[_in_use(counts, padded.shape[1])] = values
-        return padded
+        return np.concatenate([_held(chunk) for chunk in chunks])
+    if name not in CONTACT_PADDING:
+        return np.concatenate([_view(chunk) for chunk in chunks])
+    offsets, values = [np.from_dlpack(chunk.offsets) for chunk in chunks], [_view(chunk.values) for chunk in chunks]
+    width = max(np.diff(ends).max(initial=0) for ends in offsets)
+    padded = np.full((len(column), width, *values[0].shape[1:]), CONTACT_PADDING[name], values[0].dtype)
+    blocks = np.split(padded, np.cumsum([len(chunk) for chunk in chunks[:-1]], dtype=int))
+    for block, ends, flat in zip(blocks, offsets, values, strict=True):
+        block[_in_use(np.diff(ends), width)] = flat[ends[0] : ends[-1]]
+    return padded
+
+
+def _view(array: pa.Array) -> np.ndarray:
     if pa.types.is_fixed_size_list(array.type):
-        return _to_numpy("", array.flatten()).reshape(len(array), array.type.list_size)
-    return np.from_dlpack(array).copy()  # `to_numpy` imports pandas too.
+        return _view(array.values).reshape(-1, array.type.list_size)[array.offset : array.offset + len(array)]
+    return np.from_dlpack(array)
+
+
+def _held(array: pa.Array) -> np.ndarray:
+    def bits(bitmap: pa.Buffer) -> np.ndarray:
+        return np.unpackbits(np.frombuffer(bitmap, np.uint8), bitorder="little")[array.offset :][: len(array)]
+
+    tested, held = array.buffers()
+    values = bits(held).astype(np.int8)
+    return np.where(bits(tested), values, NOT_TESTED) if array.null_count else values
 
 
 def _in_use(counts: np.ndarray, width: int) -> np.ndarray:

@@ -1,4 +1,5 @@
 import numpy as np
+import pyarrow as pa
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -22,8 +23,10 @@ def test_tables_drop_the_padding_and_arrays_get_it_back(counts, data):
         assert row["held"] is {-1: None, 0: False, 1: True}[columns["held"][index]]
 
     start = data.draw(st.integers(0, len(counts) - 1))
-    for name, values in to_columns(table.slice(start)).items():
+    cut = data.draw(st.integers(start, len(counts)))
+    for name, values in to_columns(pa.concat_tables([table[start:cut], table[cut:]])).items():
         expected = columns[name][start:]
         expected = expected[:, : counts[start:].max()] if name in ("contact_link", "contact_pos") else expected
         np.testing.assert_array_equal(values, expected, strict=True)
         assert values.flags.writeable
+    assert {len(values) for values in to_columns(pa.Table.from_batches([], table.schema)).values()} == {0}
