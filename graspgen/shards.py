@@ -127,8 +127,7 @@ class _Stage:
 def _scene_qpos(scene: Scene, grasps: np.ndarray) -> np.ndarray:
     """Rounded to float32, as it is stored."""
     coordinates = scene.hand.coordinates
-    # Not a matrix product, which would leave BLAS's threads spinning beside the workers.
-    joint_pos = np.einsum("nz,qz->nq", grasps["z"][:, : len(coordinates.lower)], coordinates.basis) + coordinates.offset
+    joint_pos = coordinates.joint_positions(grasps["z"][:, : len(coordinates.lower)])
     return np.hstack([joint_pos.astype(np.float32), grasps["object_pos"][:, 0], grasps["quat_wxyz"]])
 
 

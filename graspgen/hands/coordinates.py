@@ -30,7 +30,8 @@ class Coordinates:
 
     def joint_positions(self, z: np.ndarray) -> np.ndarray:
         """(..., nz) to (..., nq)."""
-        return z @ self.basis.T + self.offset
+        # Not a matrix product, which would leave BLAS's threads spinning beside the workers.
+        return np.einsum("...z,qz->...q", z, self.basis) + self.offset
 
     def sample(self, rng: np.random.Generator, count: int) -> np.ndarray:
         """(count, nz) uniform draws within every limit. Self-collisions are not checked."""
