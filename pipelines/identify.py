@@ -23,7 +23,10 @@ def main(options: Options) -> None:
 
     fit = identify(options.logs, **{field.name: getattr(options, field.name) for field in fields(IdentifyOptions)})
     print(profile_text(fit))
+    print(f"The pendulum hangs straight down at a reading of {math.degrees(fit.down_rad):z.0f} degrees.")
     print(f"Without the delay, the error would be {math.degrees(fit.rms_without_delay_rad):.2f} degrees.")
+    if fit.rough:
+        print(f"The logs give only a rough {' and '.join(fit.rough)}. Record more, with slow sweeps and sudden steps.")
     if fit.servo.max_torque is None:
         print("The servo never ran out of voltage, so its torque limit is left out. Larger steps would show it.")
     print(f"Wrote {options.out} and {options.out.with_suffix('.png')}. Give the first to build_grasps as --profile.")

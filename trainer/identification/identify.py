@@ -27,7 +27,7 @@ def identify(logs: str | Path | Sequence[str | Path], **given: Any) -> Fit:
         if path.exists() and not options.overwrite:
             raise InputError(f"{path} exists. Choose another --out, or add --overwrite.")
     mass_kg, length_m = options.mass, options.length
-    pendulum = Pendulum(mass_kg * GRAVITY_M_S2 * length_m, mass_kg * length_m**2 + options.inertia, options.down)
+    pendulum = Pendulum(mass_kg * GRAVITY_M_S2 * length_m, mass_kg * length_m**2 + options.inertia)
     fit = fit_servo([read_log(path) for path in paths], pendulum)
     profile.parent.mkdir(parents=True, exist_ok=True)
     plot(fit).savefig(profile.with_suffix(".png"), dpi=110)

@@ -15,8 +15,6 @@ class IdentifyOptions:
     """From the servo's axis to the centre of that mass, in m."""
     inertia: float = 0.0
     """Of that mass about its own centre, in kg m². Whatever is left out here counts as the servo's."""
-    down: float = 0.0
-    """The servo's reading when the pendulum hangs straight down, in rad."""
     out: Path = Path("data/out/servo.toml")
     """The hand profile to write. The plot goes beside it, as a .png."""
     overwrite: bool = False
@@ -25,7 +23,7 @@ class IdentifyOptions:
         for name, value, most, unit in (("mass", self.mass, 20, "kilograms"), ("length", self.length, 2, "metres")):
             if not 0 < value <= most:
                 raise InputError(f"--{name} is {value}. Give it in {unit}: above 0 and at most {most}.")
-        if not (0 <= self.inertia < math.inf and abs(self.down) <= 2 * math.pi):
-            raise InputError("--inertia must not be negative, and --down must be in radians, from -2π to 2π.")
+        if not 0 <= self.inertia < math.inf:
+            raise InputError(f"--inertia is {self.inertia}. Give it in kg m²: 0 or more.")
         if Path(self.out).suffix.lower() != ".toml":
             raise InputError(f"--out is {self.out}. A hand profile's name must end in .toml.")

@@ -23,15 +23,14 @@ class Pendulum(NamedTuple):
     """In N m, when it is level."""
     inertia: float
     """In kg m², about the servo's axis."""
-    down_rad: float
 
 
-def simulate(servo: ServoModel, pendulum: Pendulum, log: Log, nominal_v: float) -> NDArray[np.float64]:
+def simulate(servo: ServoModel, pendulum: Pendulum, down_rad: float, log: Log, nominal_v: float) -> NDArray[np.float64]:
     """The readings that `servo` would give in answer to the log's targets, from rest at its first position."""
     supply = np.ones_like(log.time_s) if log.voltage_v is None else log.voltage_v / nominal_v
     limit = math.inf if servo.max_torque is None else servo.max_torque
     drive = (servo.kp, limit, servo.damping, servo.armature, servo.friction)
-    path_rad = _swing(log.time_s, log.target_rad, supply, log.position_rad[0], *drive, *pendulum)
+    path_rad = _swing(log.time_s, log.target_rad, supply, log.position_rad[0], *drive, *pendulum, down_rad)
     # From outside, a late command and a late reading look alike.
     return np.interp(log.time_s - servo.delay_s, STEP_S * np.arange(len(path_rad)), path_rad)
 

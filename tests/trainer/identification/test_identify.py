@@ -57,8 +57,8 @@ def save(path, rows, header=HEADER):
     return path
 
 
-def fit(path, **options):
-    return identify(path, mass=MASS, length=LENGTH, out=path.with_suffix(".toml"), **options)
+def fit(path):
+    return identify(path, mass=MASS, length=LENGTH, out=path.with_suffix(".toml"))
 
 
 @pytest.fixture(scope="module")
@@ -78,22 +78,35 @@ def test_parameters_and_delay_are_recovered(fitted):
         truth(XC330_LIKE), rel=0.05
     )
     assert result.servo.delay_s == pytest.approx(0.0175, abs=0.002)
+    assert result.rough == []
     assert result.rms_without_delay_rad > 5 * result.rms_rad
     assert profile.with_suffix(".png").stat().st_size > 10_000
 
 
 def test_a_sagging_supply_and_an_encoder_that_is_not_zero_at_the_bottom(tmp_path):
     rows = record(STIFF, 0.046, seed=1, sag=0.1) + np.array([1.7e9, np.pi, np.pi, 0])
-    servo = fit(save(tmp_path / "log.csv", rows, HEADER + ",voltage_v"), down=np.pi).servo
-    expected = truth(STIFF, np.median(rows[:, 3]))
+    result = fit(save(tmp_path / "log.csv", rows, HEADER + ",voltage_v"))
+    servo, expected = result.servo, truth(STIFF, np.median(rows[:, 3]))
+    assert result.down_rad == pytest.approx(np.pi, abs=0.02)
     assert {name: getattr(servo, name) for name in expected} == pytest.approx(expected, rel=0.05)
     assert servo.delay_s == pytest.approx(0.046, abs=0.002)
+
+
+def test_a_log_that_begins_in_the_middle_of_a_move(rows, tmp_path):
+    servo, expected = fit(save(tmp_path / "log.csv", rows[500:])).servo, truth(XC330_LIKE)
+    assert {name: getattr(servo, name) for name in expected} == pytest.approx(expected, rel=0.05)
+    assert servo.delay_s == pytest.approx(0.0175, abs=0.002)
 
 
 def test_a_limit_that_was_never_reached_is_left_out(tmp_path):
     servo = fit(save(tmp_path / "log.csv", record(XC330_LIKE, 0.01, seconds=7, step_rad=0.03))).servo
     assert servo.max_torque is None and "max_torque" not in (tmp_path / "log.toml").read_text()
     assert servo.kp == pytest.approx(truth(XC330_LIKE)["kp"], rel=0.05)
+
+
+def test_sweeps_alone_give_a_rough_delay_and_say_so(tmp_path):
+    result = fit(save(tmp_path / "log.csv", record(XC330_LIKE, 0.0175, seconds=5, step_rad=0)))
+    assert "delay_s" in result.rough and "kp" not in result.rough
 
 
 def test_the_trainer_simulates_the_profile(fitted, train_tiny, tmp_path):
@@ -140,6 +153,7 @@ def test_a_spreadsheet_in_other_units_reads_the_same(rows, tmp_path):
         (lambda rows: rows[:0], HEADER, "lasts 0 s"),
         (lambda rows: np.r_[rows[:5], [[0.06, 0, np.nan, 5]]], HEADER, "line 7 has 'nan' for position_rad"),
         (lambda rows: rows[:300] * [1, 1, -1, 1], HEADER, "No servo fits"),
+        (lambda rows: np.c_[rows[:-22, 0], rows[22:, 1], rows[:-22, 2]], HEADER, "0.2 s or more"),
     ],
 )
 def test_bad_logs_are_refused_with_their_cause(rows, change, header, message, tmp_path):
