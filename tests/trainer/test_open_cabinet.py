@@ -10,6 +10,7 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from PIL import Image, ImageSequence
 from scipy.spatial.transform import Rotation
 
 from graspgen.errors import InputError
@@ -316,6 +317,18 @@ def test_a_new_run_evaluates_plays_and_exports(run, tmp_path):
     play(run.folder, out=tmp_path / "run.webp", seconds=0.05, width=64)
     assert (tmp_path / "run.webp").stat().st_size > 0
     assert onnxruntime.InferenceSession(export(run.folder)).get_outputs()[0].name == "targets"
+
+
+@pytest.mark.parametrize("name", ["run.gif", "run.webp"])
+def test_an_animation_runs_in_real_time(name, tmp_path):
+    play(SHIPPED, out=tmp_path / name, seconds=0.5, width=64)
+    with Image.open(tmp_path / name) as animation:
+        assert sum(frame.copy().info["duration"] for frame in ImageSequence.Iterator(animation)) == 500
+
+
+def test_an_animation_too_large_for_memory_is_refused(tmp_path):
+    with pytest.raises(InputError, match="1280 pixels wide can last 17 s"):
+        play(SHIPPED, out=tmp_path / "run.gif", seconds=120, width=1280)
 
 
 def test_options_of_other_tasks_are_refused(run, cube_set, tmp_path):
