@@ -1,56 +1,45 @@
-"""Run every speed benchmark in turn. Each prints its figures beside their baselines from the same run.
+"""Time everything that users wait for, each figure beside its baseline, and print the tables of docs/performance.md.
 
-    python benchmarks/everything.py [MESH...] [--quick] [--judge SCRIPT]
+    python benchmarks/everything.py mug.obj --out docs/performance.md
+    python benchmarks/everything.py --only auditing curating
+    python benchmarks/everything.py --scale 0.01
 
-It takes about half an hour on two idle cores, and needs the extras `train` and `cluster`. `--quick` builds sets of
-50,000 rows and audits a tenth of the data. The exit status is 1 if a benchmark misses a target or fails.
+It needs two idle cores and the extras `dev`, `train`, `view` and `cluster`. Nothing leaves this machine. The exit
+status is 1 if a benchmark fails or misses a target.
 """
 
-import shlex
-import subprocess
+import importlib
 import sys
 import tempfile
-from dataclasses import dataclass
+import time
 from pathlib import Path
 
 import tyro
 
-from meshes import BUILT_IN_OBJECTS
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-
-@dataclass(frozen=True)
-class Options:
-    meshes: tyro.conf.Positional[tuple[Path, ...]] = ()
-    """Timed as well as the built-in objects."""
-    quick: bool = False
-    judge: Path | None = None
-    """See grasps.py."""
+from benchmarks.speed.bench import Bench, Options
+from benchmarks.speed.tables import FAILED, MISSED, guarded, markdown, save
 
 
 def main(options: Options) -> int:
-    meshes = [str(mesh.resolve()) for mesh in options.meshes]
-    judge = ["--judge", str(options.judge.resolve())] if options.judge else []
-    failed = []
-    with tempfile.TemporaryDirectory() as sets:
-        duck, cube = f"{sets}/leap-duck", f"{sets}/leap-cube"
-        total = "50000" if options.quick else "500000"
-        for name, *arguments in (
-            ("grasps", *BUILT_IN_OBJECTS, *map(shlex.quote, meshes), "--total", total, "--keep", sets, *judge),
-            ("building",),
-            ("mesh_loading", *meshes),
-            ("pictures", duck),
-            ("audit", "--scale", "0.1" if options.quick else "1"),
-            ("publishing", duck),
-            ("trainer_speed", cube),
-            ("cabinet_speed",),
-            ("depth_rendering",),
-        ):
-            print(f"\n## {name}\n", flush=True)
-            command = [sys.executable, "-m", f"benchmarks.{name}", *arguments]
-            if subprocess.run(command, cwd=Path(__file__).parent.parent).returncode:
-                failed.append(name)
-    print(f"\nMissed a target or failed: {', '.join(failed) or 'none'}")
-    return bool(failed)
+    faulty = []
+    with tempfile.TemporaryDirectory() as scratch:
+        bench = Bench(options, Path(scratch))
+        for section in options.only:
+            rows, began = [], time.perf_counter()
+            for row in guarded(section, importlib.import_module(f"benchmarks.speed.{section}").rows(bench)):
+                if options.scale != 1:
+                    row.pop("Target", None)
+                rows.append(row)
+                if options.out:
+                    save(options.out, section, markdown(rows))
+            print(f"## {section}\n\n{(table := markdown(rows))}\n", flush=True)
+            print(f"{section} took {time.perf_counter() - began:.0f} s", file=sys.stderr)
+            if FAILED in table or MISSED in table:
+                faulty.append(section)
+    print(f"Failed or missed a target: {', '.join(faulty) or 'none'}", file=sys.stderr)
+    return bool(faulty)
 
 
 if __name__ == "__main__":

@@ -1,0 +1,118 @@
+"""Held grasps per second: the speed, share held and variety of default builds, for each hand and object."""
+
+import json
+import math
+import shlex
+import statistics
+import time
+from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from multiprocessing import get_context
+from pathlib import Path
+
+import mujoco
+import numpy as np
+
+from benchmarks.speed.bench import Bench
+from benchmarks.speed.measuring import python
+from benchmarks.speed.tables import MISSED, Row, figure, guarded
+from graspgen import GraspSet, HoldProtocol, HoldTest, load_grasps, scene_qpos
+from graspgen.workers import core_count
+from meshes import BUILT_IN_OBJECTS
+
+SEEDS_TIMED = 40_000
+ROUGH_ROWS = 40
+STATE = ["joint_pos", "object_pos", "object_quat_wxyz", "ctrl"]
+
+# For leap: the range that each figure must lie in.
+TARGETS_FOR_EACH = {"Build (s)": (0, 90), "Held (%)": (93, 100), "Seeds/s": (2000, math.inf), "Checks a seed": (0, 25)}
+TARGETS_FOR_MEAN = {"Held (%)": (97, 100), "Rough (%)": (88, 100), "Seeds/s": (8000, math.inf)}
+
+
+def rows(bench: Bench) -> Iterator[Row]:
+    for hand in bench.options.hands:
+        yield from guarded(hand, _rows_of_hand(bench, hand))
+
+
+def holding(grasps: GraspSet, count: int, protocol: HoldProtocol | None = None) -> np.ndarray:
+    """Whether each of some random rows passes the full hold test, on every core."""
+    columns, test = grasps.rows(columns=STATE), HoldTest(grasps.model(), protocol)
+    qpos, ctrl = scene_qpos(columns), columns["ctrl"]
+    shares = np.array_split(np.random.default_rng(0).permutation(len(ctrl))[:count], core_count())
+    with ThreadPoolExecutor(core_count()) as threads:
+        return np.concatenate(list(threads.map(lambda some: test.holds(qpos[some], ctrl[some]), shares)))
+
+
+def _rows_of_hand(bench: Bench, hand: str) -> Iterator[Row]:
+    options, measured = bench.options, []
+    has_targets = hand == "leap" and options.scale == 1 and not options.build_options
+    with ProcessPoolExecutor(core_count(), get_context("spawn")) as cores:
+        for mesh in (*(BUILT_IN_OBJECTS if options.built_in is None else options.built_in), *options.meshes):
+            name, figures = _measure(bench, mesh, hand, cores)
+            measured.append(figures)
+            yield _row(f"`{name}`", figures, TARGETS_FOR_EACH if has_targets else {})
+    means = {}
+    for column in measured[0]:
+        values = [figures[column] for figures in measured]
+        means[column] = statistics.geometric_mean(values) if min(values) > 0 else math.nan
+    yield _row("geometric mean", means, TARGETS_FOR_MEAN if has_targets else {})
+
+
+def _row(name: str, figures: dict[str, float], targets: dict[str, tuple[float, float]]) -> Row:
+    cells = {column: figure(value) for column, value in figures.items()}
+    for column, (least, most) in targets.items():
+        if not least <= figures[column] <= most:
+            cells[column] += f" {MISSED}"
+    return {"Set": name} | cells
+
+
+def _measure(bench: Bench, mesh: str | Path, hand: str, cores: ProcessPoolExecutor) -> tuple[str, dict[str, float]]:
+    more, seed_count = shlex.split(bench.options.build_options), bench.scaled(SEEDS_TIMED, least=50)
+    bench.warm_up(mesh, *more, hand=hand)
+    seeds = bench.build(mesh, seed_count, "--seeds", seed_count, "--test", 0, "--verify", "none", *more, hand=hand)
+    seeds_per_s = seed_count / load_grasps(seeds.folder).manifest["seconds"]["searching"]
+    checks_per_s = sum(cores.map(_collision_checks_per_s, [seeds.folder] * core_count()))
+
+    built = bench.build(mesh, bench.totals[1], *more, hand=hand)
+    grasps = load_grasps(built.folder)
+    judged = _judged(bench, grasps)
+    pushes = tuple(map(tuple, np.random.default_rng(0).normal(size=(6, 3))))
+    rough = holding(grasps, bench.scaled(ROUGH_ROWS, least=2), HoldProtocol(pushes, torsional_friction=False))
+    figures = {
+        "Held grasps/s": sum(grasps.manifest["rows"].values()) * judged["share_held"] / built.cost.seconds,
+        "Build (s)": built.cost.seconds,
+        "Peak GB": round(built.cost.peak_gb, 2),
+        "Held (%)": 100 * judged["share_held"],
+        "Rough (%)": 100 * float(rough.mean()),
+        "Seeds/s": seeds_per_s,
+        "Checks a seed": checks_per_s / seeds_per_s,
+    }
+    if bench.options.judge:
+        figures |= {
+            "Rotations (%)": 100 * judged["share_of_rotations_within_0.2_rad"],
+            "Positions (cm³)": judged["position_volume_cm3"],
+            "Spread (rad)": judged["joint_spread_rad"],
+            "Alike (%)": 100 * judged["share_near_duplicate"],
+            "Deepest (mm)": judged["object_penetration_mm_max"],
+            "Link (N)": judged["link_force_n_p95"],
+        }
+    return grasps.folder.name, figures
+
+
+def _judged(bench: Bench, grasps: GraspSet) -> dict[str, float]:
+    if not bench.options.judge:
+        return {"share_held": grasps.manifest["share_held"]}
+    count = bench.scaled(bench.options.judged_rows, least=2)
+    return json.loads(python(bench.options.judge, grasps.folder, "--sample", count, "--json").result)
+
+
+def _collision_checks_per_s(folder: Path) -> float:
+    """On one core."""
+    grasps = load_grasps(folder)
+    model, states = grasps.model(), scene_qpos(grasps.rows(columns=STATE))[:10_000]
+    data, began = mujoco.MjData(model), time.perf_counter()
+    for qpos in states:
+        data.qpos = qpos
+        mujoco.mj_kinematics(model, data)
+        mujoco.mj_collision(model, data)
+    return len(states) / (time.perf_counter() - began)
