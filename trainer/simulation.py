@@ -13,6 +13,7 @@ from trainer.config import Randomization, Range, Timing
 from trainer.dice import Dice
 from trainer.randomization import Actuation, vary_bodies
 
+GRAVITY_M_S2 = 9.81
 BLOWN_UP = [
     int(mujoco.mjtWarning.mjWARN_BADQPOS),
     int(mujoco.mjtWarning.mjWARN_BADQVEL),

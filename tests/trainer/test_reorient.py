@@ -21,7 +21,7 @@ from trainer.tasks.reorient.config import FULL, PRESETS, EstimatorConfig
 from trainer.tasks.reorient.estimator import Estimator, Learner, Step
 from trainer.tasks.reorient.plots import plot
 from trainer.tasks.reorient.policy import load_policy
-from trainer.tasks.reorient.senses import LENGTH_UNIT_M
+from trainer.tasks.reorient.senses import LENGTH_UNIT_M, Pose
 from trainer.tasks.reorient.world import World, draw_goals, horizon_steps
 
 SHIPPED = Path(__file__).parents[2] / "data/policies/reorient"
@@ -130,9 +130,7 @@ def test_only_the_oracle_notices_a_pose_that_cannot_be_felt(run, oracle):
 
 @pytest.mark.parametrize("sees_speed", [False, True])
 @pytest.mark.parametrize("sees_time", [False, True])
-def test_a_policy_and_its_guide_know_only_the_signals_that_they_are_given(
-    run, changed, cube_set, sees_speed, sees_time
-):
+def test_a_policy_knows_only_the_signals_that_it_is_given(run, changed, cube_set, sees_speed, sees_time):
     run = changed(run, f"objective.sees_speed={sees_speed}", f"objective.sees_time={sees_time}", "conditions.starts=8")
     world = run.task.make_env(run, cube_set, 0, 1).world
 
@@ -141,12 +139,25 @@ def test_a_policy_and_its_guide_know_only_the_signals_that_they_are_given(
             speed_rad_s=torch.full((8, 1), speed_rad_s), remaining_s=torch.full((8, 1), remaining_s)
         )
         touch, controller = world.hands.touch, world.controller
-        return torch.cat(
-            controller.observe(touch, controller.fingers(touch), world.pose, world.hands.half_size_m, goals), 1
-        )
+        return controller.observe(touch, controller.fingers(touch), world.pose, world.hands.half_size_m, goals)[0]
 
     assert observe(1.0, 1.0).equal(observe(0.5, 1.0)) != sees_speed
     assert observe(1.0, 1.0).equal(observe(1.0, 2.0)) != sees_time
+
+
+@pytest.mark.parametrize("output", range(6))
+def test_outputs_turn_and_shift_the_cuboid_along_their_own_axis(run, output):
+    def moved(amount):
+        world, outputs = world_of(run, 40), torch.zeros(40, 26)
+        outputs[:, output] = amount
+        for _ in range(5):
+            world.observe()
+            world.act(outputs)
+        shift_m, turn_rad = world.error_of(Pose(world.start.object_pos, world.start.object_quat_wxyz)).split(3, dim=1)
+        return turn_rad / run.config.moves.turn_rad_s if output < 3 else shift_m / run.config.moves.shift_m_s
+
+    seconds = (moved(0.3) - moved(0.0)).median(dim=0).values / 0.3
+    assert 0.1 < seconds[output % 3] < 0.25 and seconds.abs().argmax() == output % 3
 
 
 HEURISTIC = 8 * (0.01 - 0.012) - 2 * 0.5**4 / 24
@@ -161,11 +172,14 @@ HEURISTIC = 8 * (0.01 - 0.012) - 2 * 0.5**4 / 24
         ("full-fixed-speed", (), (0.6, 0.39), 1.5 / 20 + HEURISTIC),
         ("full", (), (0.6, 0.55), 0.05 + HEURISTIC),
         ("full", (), (0.6, 0.9), -0.3 + HEURISTIC),
+        ("full", ("rewards.ahead_per_rad=2",), (0.6, 0.39), 1.5 / 20 - 2 * 0.135 + HEURISTIC),
+        ("full-time-optimal", ("rewards.ahead_per_rad=2",), (0.6, 0.41), 0.19 + HEURISTIC),
     ],
 )
 def test_rewards_follow_the_papers_equations(preset, settings, angles_rad, value):
     before, now = (
-        rewards.Standing(*torch.tensor(pair)[:, None]) for pair in zip(angles_rad, (0.01, 0.012), strict=True)
+        rewards.Standing(*torch.tensor(standing)[:, None])
+        for standing in zip(angles_rad, (0.01, 0.012), (0, 0.135), strict=True)
     )
     config = apply_settings(PRESETS[preset], settings)
     found = rewards.reward(config, before, now, torch.tensor([[0.5, -0.5, 0]]), torch.tensor([1.5]))
@@ -195,7 +209,7 @@ def test_at_its_horizon_a_goal_is_followed_by_another_or_ends_the_episode(run, c
     env.world.goals.quat_wxyz[:2] = env.world.pose.quat_wxyz[:2]
     env.steps_left[:4] = torch.tensor([1, 5, 1, 5])
     env.world.hands.simulation.qpos[3, -5] += 1
-    _, _, ended, extras = env.step(torch.zeros(8, 16))
+    _, _, ended, extras = env.step(torch.zeros(8, env.num_actions))
     assert ended[:4].tolist() == [False, False, True, True] and not extras["time_outs"].any()
     assert (env.world.to_goal_rad().norm(dim=1)[:2] > 0.5).tolist() == [True, False]
 
@@ -218,13 +232,13 @@ def test_the_estimator_learns_a_drift_that_its_features_reveal():
     assert errors[-1] < errors[0] / 3
 
 
-def test_the_shipped_policy_drops_less_than_its_guide_tracks_the_cuboid_and_keeps_time():
+def test_the_shipped_policy_beats_a_jacobian_controller_tracks_the_cuboid_and_keeps_time():
     shipped = load_run(SHIPPED)
     policy = load_policy(shipped)
     conditions = (policy, shipped.config, trials.stored_starts(shipped), 150, 1, 1)
-    learned, guide = (trials.measure(driver, *conditions) for driver in (trials.follow(policy), trials.guide_alone))
+    learned, by_hand = (trials.measure(driver, *conditions) for driver in (trials.follow(policy), trials.turn_to_goal))
     figures = learned["figures"]
-    assert not policy.oracle and learned["success"] > 0.4 and learned["drop_rate"] < 0.75 * guide["drop_rate"]
+    assert not policy.oracle and learned["success"] > max(0.4, by_hand["success"])
     assert figures["estimator_error_rad"] < figures["never_moved_error_rad"] / 2 and figures["time_correlation"] > 0.7
 
 
@@ -248,6 +262,7 @@ def test_a_new_run_evaluates_and_plays_at_a_given_speed(run, tmp_path):
     assert run.policy["stage"] == "touch" and load_policy(run).controller.estimator.correct.weight.any()
     evaluate(run.folder, episodes=8, speed=2.5, workers=1, out=tmp_path / "fast.json")
     result = json.loads((tmp_path / "fast.json").read_text())
+    assert result["speed_rad_s"] == 2.5
     assert set(result["goals"]) == {"near", "so3"} and result["baselines"]["hold_still"]["success"] == 0
     assert set(result["goals"]["near"]["successes"]["target_speed_rad_s"]) == {2.5}
     play(run.folder, out=tmp_path / "run.gif", seconds=0.1, width=64, speed=0.5)
@@ -259,7 +274,7 @@ def test_a_hand_with_a_sagging_wrist_and_tendons_turns_its_cuboids(tmp_path):
     options = {"preset": "small-fixed-speed", "stage": "oracle", "set": TINY, "workers": 1}
     run = train("reorient", tmp_path / "run", grasps=str(grasps.folder), **options)
     starts = trials.stored_starts(run)
-    result = trials.measure(trials.guide_alone, load_policy(run), run.config, starts, 20, 0, 1)
+    result = trials.measure(trials.turn_to_goal, load_policy(run), run.config, starts, 20, 0, 1)
     assert len(starts.grasps) > 10 and result["reached"] > 0.1
 
 
@@ -277,6 +292,9 @@ def test_bad_requests_name_their_remedy(run, cube_set, bulb_set, tmp_path):
         train("reorient", tmp_path / "run", grasps=str(bulb_set.folder))
     with pytest.raises(InputError, match="--speed is 0"):
         evaluate(run.folder, speed=0)
+    for setting in ("goals.near_rad=[4,5]", "goals.near_rad=[0,0]", "goals.tolerance_rad=0", "objective.horizon_s=0"):
+        with pytest.raises(InputError, match="must be above 0"):
+            apply_settings(FULL, [setting])
     options = {"preset": "small-time-optimal", "stage": "oracle", "set": TINY, "workers": 1}
     train("reorient", tmp_path / "run", grasps=str(cube_set.folder), **options)
     with pytest.raises(InputError, match="Leave out --speed"):

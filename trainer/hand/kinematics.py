@@ -109,6 +109,11 @@ class Fingers(nn.Module):
         gram = (jacobian[:, :, :, None] * jacobian[:, :, None]).sum(1) + self.damping
         return self.pressing(jacobian, solve_symmetric(gram, step_m))
 
+    def carrying(self, jacobian: Tensor, lever_m: Tensor, turn_rad: Tensor, shift_m: Tensor) -> Tensor:
+        """The actuator steps that turn and shift (N, 3) an object stuck to the points, `lever_m` from its centre."""
+        turned_m = torch.linalg.cross(turn_rad.T[None].expand_as(lever_m), lever_m, dim=1)
+        return self.moving(jacobian, shift_m.T + turned_m)
+
 
 def solve_symmetric(matrix: Tensor, vector: Tensor) -> Tensor:
     """Solutions (F, 3, N) of systems (F, 3, 3, N), in operations that ONNX has."""

@@ -1,5 +1,6 @@
 """The task's settings. The defaults are the `full` preset; docs/reorient.md says which are the paper's."""
 
+import math
 from dataclasses import dataclass, field, replace
 
 from graspgen.errors import InputError
@@ -27,7 +28,20 @@ class Objective:
         slowest, fastest = SPEED_LIMITS_RAD_S
         in_range = slowest <= min(self.speed_rad_s) and max(self.speed_rad_s) <= fastest
         require(in_range, f"the target speed must be from {slowest:g} to {fastest:g} rad/s")
+        require(self.horizon_s > 0, "horizon_s must be above 0")
         require(self.paced or not (self.sees_speed or self.sees_time), "sees_speed and sees_time need paced=true")
+
+
+@dataclass(frozen=True)
+class Moves:
+    """What an output of 1 adds to the action. With only `joints`, the outputs are the action, as in the paper."""
+
+    joints: float = 0.7
+    turn_rad_s: float = 3.0
+    shift_m_s: float = 0.05
+    """These two move all fingertips as if they were stuck to a cuboid that turns or shifts at this speed."""
+    press: float = 0.15
+    """One finger's push on the cuboid."""
 
 
 @dataclass(frozen=True)
@@ -36,6 +50,10 @@ class GoalConfig:
     """Uniform over SO(3). Otherwise goals are `near_rad` away, about a uniform axis."""
     near_rad: Range = (0.6, 1.2)
     tolerance_rad: float = 0.4
+
+    def __post_init__(self) -> None:
+        in_order = 0 < self.tolerance_rad < min(self.near_rad) and max(self.near_rad) <= math.pi
+        require(in_order, "tolerance_rad must be above 0, and near_rad above that and at most pi")
 
 
 @dataclass(frozen=True)
@@ -49,14 +67,15 @@ class RewardConfig:
     drop: float = 0.0
     reach: float = 0.0
     """For a goal that is met at its horizon. While later goals mostly fail, meeting one is otherwise a loss."""
+    ahead_per_rad: float = 0.0
+    """For getting ahead of a steady turn that arrives at the target time, and given back as that turn catches up.
+    The limit on rewarded progress alone takes far more samples to slow a policy down."""
 
 
 @dataclass(frozen=True)
 class Conditions:
     most_aspect: float = 2.0
     """A cuboid's longest side over its shortest."""
-    best_share: float = 1.0
-    """Episodes start from this share of the set's rows, those of the highest quality."""
     starts: int = 100_000
     """Grasps that are fitted to cuboids and tried, each time training starts."""
     tip_friction: Range = (0.8, 1.2)
@@ -68,7 +87,6 @@ class Conditions:
 
     def __post_init__(self) -> None:
         require(self.most_aspect >= 1 and self.starts > 0, "most_aspect must be 1 or more, and starts above 0")
-        require(0 < self.best_share <= 1, "best_share must be above 0 and at most 1")
 
 
 @dataclass(frozen=True)
@@ -92,8 +110,7 @@ class ReorientConfig(TaskConfig):
     )
     """An action is an offset from the low-pass filter's output, and gives the filter's next input."""
     filter_s: float = 0.2
-    guide: float = 0.0
-    """The weight of a Jacobian controller whose action is added to the network's."""
+    moves: Moves = Moves()
     basis_points_a_side: int = 4
     objective: Objective = field(default_factory=Objective)
     goals: GoalConfig = GoalConfig()
@@ -141,23 +158,24 @@ FULL = ReorientConfig(
 
 SMALL = ReorientConfig(
     learning=Learning(
-        samples={"oracle": 1_200_000, "touch": 500_000},
+        samples={"oracle": 3_500_000, "touch": 4_500_000},
         envs=256,
         rollout_steps=16,
-        hidden=(128, 128),
-        initial_noise=0.2,
+        hidden=(256, 128),
+        initial_noise=0.25,
         epochs=3,
         discount=0.96,
         gae_lambda=0.85,
         entropy=0.0,
+        fine_tuning_kl_scale=0.5,
+        fine_tuning_rollout_scale=3,
         averaged_iterations=20,
     ),
-    guide=1.0,
     basis_points_a_side=2,
     goals=GoalConfig(anywhere=False),
-    rewards=RewardConfig(joints=1 / 240, drop=1.0, reach=1.0),
-    conditions=Conditions(best_share=0.05, starts=4000),
-    estimator=EstimatorConfig(width=96, window_steps=16, learning_rate=2e-3),
+    rewards=RewardConfig(joints=1 / 240, drop=1.0, reach=1.0, ahead_per_rad=8.0),
+    conditions=Conditions(starts=16_000),
+    estimator=EstimatorConfig(width=128, window_steps=16, learning_rate=1e-3),
 )
 
 PRESETS = _objectives("small", SMALL) | _objectives("full", FULL)

@@ -13,12 +13,13 @@ from trainer.hand.kinematics import FingerPoses
 from trainer.hand.scene import HandScene
 from trainer.tasks.reorient.config import TOUCH_HZ, ReorientConfig
 from trainer.tasks.reorient.estimator import Estimator
-from trainer.tasks.reorient.senses import LENGTH_UNIT_M, SAMPLES, Pose, Senses, Touch
+from trainer.tasks.reorient.senses import LENGTH_UNIT_M, SAMPLES, Grip, Pose, Senses, Touch
 
-FASTEST_RAD_S = 2.5
-LEAST_TIME_TO_GO_S = 0.2
+NEARBY_RAD = 0.5
+"""The part of the way to the goal for which the fingers' motion is observed."""
 LATEST_S = -1.0
 """The remaining time is observed down to this."""
+LEAST_TIME_S, FASTEST_RAD_S = 0.2, 3.0
 
 
 class Goals(NamedTuple):
@@ -39,11 +40,13 @@ class Tracked(NamedTuple):
 class Controller(nn.Module):
     def __init__(self, scene: HandScene, middle_m: Sequence[float], config: ReorientConfig) -> None:
         super().__init__()
-        self._objective, self._guide, self._step_s = config.objective, config.guide, 1 / config.timing.policy_hz
+        self._objective, self._moves, self._step_s = config.objective, config.moves, 1 / config.timing.policy_hz
         self._near_enough_rad = config.goals.tolerance_rad / 2
         self._filter_share = 1 - math.exp(-self._step_s / config.filter_s)
         self.senses = Senses(scene, middle_m, config.basis_points_a_side, TOUCH_HZ // config.timing.policy_hz)
         self.integrator = Integrator(scene.model, scene.moment, config.actions)
+        self._output_sizes = [3, 3, self.senses.fingers.count, scene.model.nu]
+        self.outputs = sum(self._output_sizes)
         touch = Touch(torch.zeros(1, SAMPLES, scene.joint_count), torch.zeros(1, SAMPLES, scene.model.nu))
         pose = Pose(torch.zeros(1, 3), torch.eye(1, 4))
         _, features = self._evidence(touch, self.fingers(touch), pose, torch.ones(1, 3))
@@ -63,35 +66,40 @@ class Controller(nn.Module):
 
     def observe(
         self, touch: Touch, fingers: FingerPoses, pose: Pose, half_size_m: Tensor, goals: Goals
-    ) -> tuple[Tensor, Tensor]:
-        """The observation but for the touch stack. Also the guide: the action that would carry a stuck cuboid along."""
+    ) -> tuple[Tensor, Grip]:
+        """The observation but for the touch stack, and the grip that `command` needs."""
         grip = self.senses.grip(fingers, pose, half_size_m)
         to_goal_rad = rotations.turn_between(pose.quat_wxyz, goals.quat_wxyz)
-        angle_rad = rotations.length(to_goal_rad)
-        pace_rad_s, signals = self._pace(angle_rad, goals)
-        turn_rad = to_goal_rad * (pace_rad_s * self._step_s / angle_rad)
-        carried_m = torch.linalg.cross(turn_rad.T[None].expand_as(grip.lever_m), grip.lever_m, dim=1)
-        guide = self.senses.fingers.moving(grip.jacobian, carried_m) / (self._filter_share * self.integrator.step)
+        angle_rad, nearby_rad = rotations.length(to_goal_rad), rotations.limited(to_goal_rad, NEARBY_RAD)
         pressing = self.senses.fingers.pressing(grip.jacobian, grip.inward) / LENGTH_UNIT_M
-        return torch.cat([to_goal_rad, angle_rad, grip.features, pressing, guide, pace_rad_s, *signals], dim=1), guide
+        carrying = self.senses.fingers.carrying(grip.jacobian, grip.lever_m, nearby_rad, 0 * nearby_rad)
+        parts = [nearby_rad, to_goal_rad, angle_rad, grip.features, pressing, carrying]
+        return torch.cat([*parts, *self._signals(to_goal_rad, goals)], dim=1), grip
 
-    def command(self, action: Tensor, guide: Tensor, touch: Touch) -> Tensor:
-        """The low-pass filter's next input."""
-        action = action + self._guide * guide
+    def command(self, outputs: Tensor, grip: Grip, touch: Touch) -> Tensor:
+        """The low-pass filter's next input.
+
+        Joints that explore one by one hardly ever turn the cuboid and keep hold of it, so outputs also move them
+        together. How far, how fast and which way is left to the policy.
+        """
+        moves, step_s, fingers = self._moves, self._step_s, self.senses.fingers
+        turn, shift, press, joints = outputs.split(self._output_sizes, dim=1)
+        turn_rad, shift_m = turn * (moves.turn_rad_s * step_s), shift * (moves.shift_m_s * step_s)
+        carrying = fingers.carrying(grip.jacobian, grip.lever_m, turn_rad, shift_m)
+        pressing = fingers.pressing(grip.jacobian, press.T[:, None] * grip.inward) / LENGTH_UNIT_M
+        action = moves.joints * joints + moves.press * pressing + carrying / (self._filter_share * self.integrator.step)
         return self.integrator(action, action, touch.desired[:, 0], touch.joint_pos[:, 0])[0]
 
-    def _pace(self, angle_rad: Tensor, goals: Goals) -> tuple[Tensor, list[Tensor]]:
-        """The turning speed that the policy's signals call for, and those signals. It knows nothing else of time."""
-        to_go_rad = (angle_rad - self._near_enough_rad).clamp(min=0)
-        pace_rad_s, signals = (to_go_rad / LEAST_TIME_TO_GO_S).clamp(max=FASTEST_RAD_S), []
+    def _signals(self, to_goal_rad: Tensor, goals: Goals) -> list[Tensor]:
+        """All that the policy knows of time: each signal, and the angular velocity that it stands for."""
+        signals, angle_rad = [], rotations.length(to_goal_rad)
         if self._objective.sees_speed:
-            signals.append(goals.speed_rad_s)
+            signals += [goals.speed_rad_s, goals.speed_rad_s * to_goal_rad / angle_rad]
         if self._objective.sees_time:
-            signals.append(goals.remaining_s.clamp(min=LATEST_S))
-            pace_rad_s = pace_rad_s.minimum(to_go_rad / goals.remaining_s.clamp(min=LEAST_TIME_TO_GO_S))
-        elif self._objective.sees_speed:
-            pace_rad_s = pace_rad_s.minimum(goals.speed_rad_s)
-        return pace_rad_s, signals
+            in_time_rad_s = (angle_rad - self._near_enough_rad).relu() / goals.remaining_s.clamp(min=LEAST_TIME_S)
+            in_time_rad_s = in_time_rad_s.clamp(max=FASTEST_RAD_S)
+            signals += [goals.remaining_s.clamp(min=LATEST_S), in_time_rad_s, in_time_rad_s * to_goal_rad / angle_rad]
+        return signals
 
     def _evidence(self, touch: Touch, fingers: FingerPoses, pose: Pose, half_size_m: Tensor) -> tuple[Tensor, Tensor]:
         grip = self.senses.grip(fingers, pose, half_size_m)
@@ -123,6 +131,6 @@ class Deployed(nn.Module):
         before = Pose(object_pos, object_quat_wxyz / rotations.length(object_quat_wxyz))
         tracked = controller.track(touch, fingers, before, half_size_m, memory)
         goals = Goals(goal_quat_wxyz, speed_rad_s, remaining_s)
-        observation, guide = controller.observe(touch, fingers, tracked.pose, half_size_m, goals)
-        action = self.actor(torch.cat([controller.senses.stack(touch), observation], dim=1))
-        return controller.command(action, guide, touch), *tracked.pose, tracked.hidden
+        observation, grip = controller.observe(touch, fingers, tracked.pose, half_size_m, goals)
+        outputs = self.actor(torch.cat([controller.senses.stack(touch), observation], dim=1))
+        return controller.command(outputs, grip, touch), *tracked.pose, tracked.hidden

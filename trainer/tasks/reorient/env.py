@@ -25,7 +25,9 @@ class ReorientEnv(Environment):
         self.config: ReorientConfig = run.config
         config, dice = self.config, Dice(seed)
         scene = filtered_scene(run.scene(), run.facts, config)
-        super().__init__(config, scene.model.nu, curricula={})
+        torch.manual_seed(seed)
+        controller = Controller(scene, run.facts["middle_m"], config)
+        super().__init__(config, controller.outputs, curricula={})
         starts = stable_starts(scene, run.facts["palm"], config, grasps, threads, dice)
 
         # A simulation keeps its cuboid, so it draws its starts from that shape's block of rows.
@@ -34,11 +36,10 @@ class ReorientEnv(Environment):
         self._starts, self._dice = starts.grasps[shape.argsort()], dice
         self._first_row, self._row_count = (counts.cumsum(0) - counts)[own], counts[own]
 
-        torch.manual_seed(seed)
-        controller = Controller(scene, run.facts["middle_m"], config)
         self.world = World(scene, controller, config, shapes_m[own], threads, dice)
         self._learner = Learner(controller.estimator, config.estimator, dice)
         self.steps_left = torch.zeros(self.num_envs, dtype=torch.long)
+        self._target_s = torch.ones(self.num_envs)
         self._reached = torch.zeros(self.num_envs, dtype=torch.bool)
         self.restart()
 
@@ -70,7 +71,11 @@ class ReorientEnv(Environment):
         return Outcome(reward, dropped | missed, torch.zeros_like(due), diverged)
 
     def _standing(self) -> rewards.Standing:
-        return rewards.Standing(self.world.to_goal_rad().norm(dim=1), self.world.drift_m())
+        angle_rad, goals = self.world.to_goal_rad().norm(dim=1), self.world.goals
+        share_left, tolerance_rad = goals.remaining_s[:, 0] / self._target_s, self.config.goals.tolerance_rad
+        steady_rad = (1 - share_left) * tolerance_rad + (goals.speed_rad_s * goals.remaining_s)[:, 0]
+        steady_rad *= share_left > 0
+        return rewards.Standing(angle_rad, self.world.drift_m(), (steady_rad - angle_rad).relu())
 
     def _begin(self, ended: Tensor) -> None:
         world, dice = self.world, self._dice
@@ -81,6 +86,7 @@ class ReorientEnv(Environment):
         ids = (ended | self._reached).nonzero()[:, 0]
         goals = draw_goals(self.config, world.pose.quat_wxyz[ids], dice)
         world.aim(ids, goals)
+        self._target_s[ids] = goals.remaining_s[:, 0]
         self.steps_left[ids] = horizon_steps(self.config, goals, dice.uniform(self.config.objective.extra_s, len(ids)))
 
     @torch.no_grad()
@@ -106,6 +112,7 @@ class ReorientEnv(Environment):
             contacts.tip_touches,
             contacts.other_link_touches[:, None],
             world.goals.speed_rad_s,
+            self._standing().ahead_rad[:, None],
             steps_left.log(),
         ]
         truth = torch.cat([part.float() for part in privileged], dim=1).clamp_(-OBSERVATION_LIMIT, OBSERVATION_LIMIT)

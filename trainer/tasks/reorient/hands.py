@@ -15,13 +15,12 @@ from trainer import rotations
 from trainer.dice import Dice
 from trainer.hand.grasps import Grasps
 from trainer.hand.scene import HandScene
-from trainer.simulation import Simulation
+from trainer.simulation import GRAVITY_M_S2, Simulation
 from trainer.tasks.reorient import cuboids
 from trainer.tasks.reorient.config import TOUCH_HZ, ReorientConfig
 from trainer.tasks.reorient.cuboids import Starts
 from trainer.tasks.reorient.senses import SAMPLES, Pose, Touch
 
-GRAVITY_M_S2 = 9.81
 SHAPES = 64
 SETTLE_S, SETTLED_M, SETTLED_RAD = 0.5, 0.008, 0.2
 SETTLE_AT_ONCE = 1000

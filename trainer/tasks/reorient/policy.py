@@ -1,12 +1,13 @@
 """The two training stages, and the policy that they store: an actor together with its estimator."""
 
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import replace
+from typing import NamedTuple, cast
 
 from rsl_rl.algorithms import PPO
 from rsl_rl.models import MLPModel
 
 from trainer.config import Learning
+from trainer.environment import Environment
 from trainer.hand.scene import HandScene
 from trainer.networks import make_actor
 from trainer.run import Run
@@ -18,26 +19,25 @@ from trainer.tasks.reorient.hands import filtered_scene
 ACTOR, CRITIC = ("touch", "task"), ("task", "privileged")
 
 
-@dataclass(frozen=True)
-class WithEstimator:
+class WithEstimator(Reinforce):
     """PPO on the true pose or, carrying on from that, on the estimate. The estimator learns in both."""
 
-    oracle: bool
-    actor_groups: tuple[str, ...] = ACTOR
-
-    def build(self, env: ReorientEnv, learning: Learning, checkpoints: Checkpoints, device: str) -> PPO:
-        env.world.oracle = self.oracle
+    def build(self, env: Environment, learning: Learning, checkpoints: Checkpoints, device: str) -> PPO:
+        world = cast(ReorientEnv, env).world
+        world.oracle = self.actor_from is None
         env.restart()
-        algorithm = Reinforce(ACTOR, CRITIC, critic_from=None if self.oracle else "oracle").build(
-            env, learning, checkpoints, device
-        )
+        algorithm = Reinforce.build(replace(self, actor_from=None), env, learning, checkpoints, device)
         # As a part of the actor it is stored in policy.npz. PPO's optimiser was made without it.
-        algorithm.actor.estimator = env.world.controller.estimator
-        if not self.oracle:
-            algorithm.actor.load_state_dict(checkpoints("oracle")["actor"])
-            algorithm.learning_rate = learning.fine_tuning_rate
-            algorithm.desired_kl *= learning.fine_tuning_kl_scale
+        algorithm.actor.estimator = world.controller.estimator
+        if self.actor_from:
+            algorithm.actor.load_state_dict(checkpoints(self.actor_from)["actor"])
         return algorithm
+
+
+STAGES = {
+    "oracle": WithEstimator(ACTOR, CRITIC),
+    "touch": WithEstimator(ACTOR, CRITIC, actor_from="oracle", critic_from="oracle"),
+}
 
 
 class Policy(NamedTuple):

@@ -15,12 +15,12 @@ from trainer.tasks.reorient.cuboids import with_box
 from trainer.tasks.reorient.env import ReorientEnv
 from trainer.tasks.reorient.hands import filtered_scene, stable_starts
 from trainer.tasks.reorient.plots import plot
-from trainer.tasks.reorient.policy import WithEstimator, load_policy
+from trainer.tasks.reorient.policy import STAGES, load_policy
 from trainer.tasks.reorient.senses import SAMPLES
 from trainer.tasks.reorient.show import show
 from trainer.tasks.reorient.trials import evaluate, stored_starts
 
-FEWEST_ROWS, TRIED_STARTS = 200, 2400
+TRIED_STARTS = 2400
 TRIAL_SEED = 2**31 - 1
 """Not a seed that training is likely to use, so that the trials' cuboids are new to it."""
 
@@ -30,20 +30,19 @@ def set_up(grasps: GraspSet | None, config: ReorientConfig) -> Setup:
     facts, model = describe(grasps), grasps.model()
     spec = with_box(grasps.spec(), facts["object"])
     facts["down"] = Studio(model, model.body(facts["palm"]).id, facts["middle_m"]).up.tolist()
-    test = _best_rows(grasps, "test", config, dice)[:TRIED_STARTS]
+    test = _some_rows(grasps, "test", TRIED_STARTS, dice)
     starts = stable_starts(filtered_scene(spec, facts, config), facts["palm"], config, test, 1, dice)
     return Setup(spec.to_xml(), facts, starts.grasps.arrays("start/") | {"half_size_m": starts.half_size_m.numpy()})
 
 
 def make_env(run: Run, grasps: GraspSet | None, seed: int, threads: int) -> ReorientEnv:
-    return ReorientEnv(run, _best_rows(require_set(grasps, "reorient"), "train", run.config, Dice(seed)), seed, threads)
+    rows = _some_rows(require_set(grasps, "reorient"), "train", run.config.conditions.starts, Dice(seed))
+    return ReorientEnv(run, rows, seed, threads)
 
 
-def _best_rows(grasps: GraspSet, split: str, config: ReorientConfig, dice: Dice) -> Grasps:
-    """A shuffled sample of a split's rows of the highest quality."""
-    ranked = torch.tensor(grasps.rows(split, ["quality"])["quality"]).argsort(descending=True, stable=True)
-    best = ranked[: max(round(config.conditions.best_share * len(ranked)), FEWEST_ROWS)]
-    return split_rows(grasps, split)[best[dice.order(len(best))[: config.conditions.starts]]]
+def _some_rows(grasps: GraspSet, split: str, count: int, dice: Dice) -> Grasps:
+    rows = split_rows(grasps, split)
+    return rows[dice.order(len(rows))[:count]]
 
 
 def graph(run: Run) -> Graph:
@@ -73,7 +72,7 @@ def graph(run: Run) -> Graph:
 
 TASK = Task(
     presets=PRESETS,
-    stages={"oracle": WithEstimator(oracle=True), "touch": WithEstimator(oracle=False)},
+    stages=STAGES,
     headline=("goals/per_minute", 40.0),
     set_up=set_up,
     make_env=make_env,

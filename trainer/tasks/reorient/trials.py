@@ -20,6 +20,7 @@ from trainer.tasks.reorient.world import World, draw_goals, horizon_steps
 
 GROUPS, GROUP_SIZES = 6, (50, 1200)
 """Trials run in groups of like length, so that few are simulated past their end."""
+TURN_PER_RAD = 1.5
 
 Driver = Callable[[World, dict[str, Tensor]], Tensor]
 """Takes one step on an observation, and returns which simulations diverged."""
@@ -49,14 +50,15 @@ def hold_still(world: World, _: dict[str, Tensor]) -> Tensor:
     return world.drive(world.start.ctrl)
 
 
-def guide_alone(world: World, _: dict[str, Tensor]) -> Tensor:
-    """What an untrained policy does, given the trained estimator."""
-    return world.act(torch.zeros_like(world.start.ctrl))
+def turn_to_goal(world: World, observations: dict[str, Tensor]) -> Tensor:
+    """A Jacobian controller with no network: the outputs ask only for a turn, along the way to the goal."""
+    turn = TURN_PER_RAD * observations["task"][:, :3]
+    return world.act(torch.nn.functional.pad(turn, (0, world.controller.outputs - 3)))
 
 
 def evaluate(run: Run, episodes: int, seed: int, threads: int) -> dict[str, Any]:
     policy, results = load_policy(run), {}
-    drivers = {"hold_still": hold_still} | ({"guide_alone": guide_alone} if run.config.guide else {})
+    drivers = {"hold_still": hold_still, "turn_to_goal": turn_to_goal}
     for kind, anywhere in (("near", False), ("so3", True)):
         config = replace(run.config, goals=replace(run.config.goals, anywhere=anywhere))
         conditions = (policy, config, stored_starts(run), episodes, seed, threads)

@@ -55,12 +55,12 @@ class World:
         self.tracked = controller.track(touch, fingers, self.estimate, half_size_m, self.hidden)
         self.estimate, self.hidden = self.tracked.pose, self.tracked.hidden
         pose = self.pose if self.oracle else self.estimate
-        observation, self._guide = controller.observe(touch, fingers, pose, half_size_m, self.goals)
+        observation, self._grip = controller.observe(touch, fingers, pose, half_size_m, self.goals)
         return {"touch": controller.senses.stack(touch), "task": observation}
 
     def act(self, actions: Tensor) -> Tensor:
         """One step on actions that answer the last `observe`. Returns which simulations diverged."""
-        return self.drive(self.controller.command(actions, self._guide, self.hands.touch))
+        return self.drive(self.controller.command(actions, self._grip, self.hands.touch))
 
     def drive(self, command: Tensor) -> Tensor:
         self.goals.remaining_s.sub_(1 / self._config.timing.policy_hz)
