@@ -2,14 +2,15 @@
 
 python benchmarks/safety_filters.py FILTER_RUN HJ_RUN --out docs/images/safety-filters.png
 
-Exits 1 unless, at some w, the residual filter halves the drops and keeps 90% of the goals.
+A trial is a sequence of goals; `--goals near` gives each trial one. Exits 1 unless, at some w, the residual filter
+halves the drops and keeps 90% of the goals.
 """
 
 import dataclasses
 import sys
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import torch
@@ -38,13 +39,14 @@ class Options:
     filter_run: tyro.conf.Positional[Path]
     hj_run: tyro.conf.Positional[Path]
     out: Path = Path("data/out/safety-filters.png")
-    episodes: int = 240
+    goals: Literal["sequence", "near", "test"] = "sequence"
+    episodes: int = 600
     seed: int = 1
     workers: int | None = None
-    w: tuple[float, ...] = (2.0, 1.0, 0.5, 0.0)
-    alpha: float = 0.5
-    beta: tuple[float, ...] = (0.7, 0.95)
-    epsilon: tuple[float, ...] = (0.0, 0.4)
+    w: tuple[float, ...] = (2.0, 1.0, 0.8, 0.5)
+    alpha: float = 0.1
+    beta: tuple[float, ...] = (0.8, 0.98)
+    epsilon: tuple[float, ...] = (0.0, 0.5)
 
 
 def pilots(options: Options) -> dict[tuple[str, str], Pilot]:
@@ -90,11 +92,9 @@ def main(options: Options) -> bool:
     torch.set_num_threads(1)
     run, threads, results = load_run(options.filter_run), options.workers or core_count(), {}
     for key, pilot in pilots(options).items():
-        results[key] = trials.measure(
-            run, pilot.drive, trials.trained_goals(run), options.episodes, options.seed, threads
-        )
-        shares = (percent(results[key], name) for name in ("success", "success_without_drop", "drop_rate"))
-        print(*key, *("{:.0f} ({:.0f}-{:.0f})".format(*share) for share in shares), sep=" | ", flush=True)
+        results[key] = trials.measure(run, pilot.drive, options.goals, options.episodes, options.seed, threads)
+        shares = (percent(results[key], name) for name in ("success", "drop_rate"))
+        print(*key, *("{:.1f} ({:.0f}-{:.0f})".format(*share) for share in shares), sep=" | ", flush=True)
     options.out.parent.mkdir(parents=True, exist_ok=True)
     plot(results, options.episodes).savefig(options.out, dpi=120)
     alone = results["no filter", ""]

@@ -33,6 +33,8 @@ def main(options: Options) -> None:
         for driver, measured in drivers.items():
             table.add_row(kind, driver, percent(measured, "success"), percent(measured, "drop_rate"))
     print(table)
+    for driver, measured in result["trials"].get("spin", {}).items():
+        print(f"median spin, {driver}: {measured['median_spun_rad']:.1f} rad")
 
 
 if __name__ == "__main__":

@@ -29,6 +29,8 @@ def evaluate(folder: str | Path, **given: Any) -> dict[str, Any]:
         "samples": run.samples,
         "seed": options.seed,
         "episodes": options.episodes,
+        **run.dials,
+        **({} if options.speed is None else {"speed_rad_s": options.speed}),
         **measured,
     }
     write_whole(out, json.dumps(result, indent=2).encode() + b"\n")
@@ -49,7 +51,10 @@ def median(values: Tensor) -> float | None:
 
 
 def share(name: str, happened: Tensor) -> dict[str, Any]:
-    """The share of independent trials in which something happened, and its 95% Wilson interval."""
-    count = int(happened.sum())
+    """The share of independent trials in which something happened, and its 95% Wilson interval.
+
+    A trial may count in part, from 0 to 1. The interval is then wider than it need be.
+    """
+    count = float(happened.sum())
     interval = wilson_interval(count, len(happened))
     return {name: count / len(happened), f"{name}_interval": [round(bound, 4) for bound in interval]}

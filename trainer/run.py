@@ -66,6 +66,11 @@ class Run:
     def samples(self) -> int:
         return sum(stage.samples for stage in self.stages.values())
 
+    @property
+    def dials(self) -> dict[str, float]:
+        """For a safety filter, the correction weight in force."""
+        return {"w": self.config.filter.w if self.w is None else self.w} if hasattr(self.config, "filter") else {}
+
     @cached_property
     def trials(self) -> dict[str, NDArray[np.float32]]:
         return self._arrays(TRIALS)

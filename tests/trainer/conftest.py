@@ -6,6 +6,7 @@ import torch
 from graspgen.catalogue import build_grasps
 from trainer import train
 from trainer.config import apply_settings
+from trainer.tasks.pose_reach import trials
 
 TINY = (
     "learning.fine_tuning_rollout_scale=1",
@@ -29,6 +30,12 @@ QUIET = (
 @pytest.fixture(autouse=True)
 def one_thread():
     torch.set_num_threads(1)
+
+
+@pytest.fixture
+def short_trials(monkeypatch):
+    monkeypatch.setattr(trials, "TRIAL_S", 0.2)
+    monkeypatch.setattr(trials, "SEQUENCE_GOAL_S", 0.1)
 
 
 @pytest.fixture(scope="session")

@@ -1,13 +1,23 @@
+import itertools
+from pathlib import Path
+
 import mujoco
 import numpy as np
 import pytest
 import torch
 from scipy.spatial.transform import Rotation
 
+from graspgen.scene import CONTACT_SOLIMP
+from trainer import load_run
 from trainer.dice import Dice
+from trainer.hand import scene
 from trainer.hand.grasps import Grasps
-from trainer.tasks.pose_reach import trials
+from trainer.tasks.pose_reach import rewards, trials
+from trainer.tasks.pose_reach.config import RewardConfig
 from trainer.tasks.pose_reach.poses import Goals
+from trainer.tasks.pose_reach.world import World
+
+SHIPPED = Path(__file__).parents[2] / "data/policies/pose-reach"
 
 
 def make_env(run, grasps):
@@ -187,3 +197,70 @@ def test_trials_score_a_driver_that_sets_the_pose(cube_run, off_m, dropped, expe
 
     measured = trials.measure(cube_run, teleport, "near", 12, 0, 1)
     assert (measured["success"], measured["precise_success"], measured["drop_rate"]) == expected
+
+
+def test_a_spin_earns_only_at_the_pose_the_wanted_way_and_up_to_the_wanted_rate():
+    turn_rad = torch.tensor([[0.3, 0, 0.02], [0, 0, 0.2], [0, 0, -0.1], [0, 0, 0.02], [0.1, 0.1, 0.1]])
+    wanted_rad = torch.tensor([[0, 0, 0.05]] * 4 + [[0, 0, 0]])
+    at_pose = torch.tensor([True, True, True, False, True])
+    earned = rewards.spinning(RewardConfig(spin_per_rad=2), at_pose, turn_rad, wanted_rad)
+    np.testing.assert_allclose(earned, [0.04, 0.1, -0.2, 0, 0], atol=1e-6)
+
+
+def test_a_sequence_goes_from_each_goal_to_a_new_one_near_it():
+    run = load_run(SHIPPED)
+    goals = trials.draw_sequences(run, Dice(0))
+    assert len(goals) == 4
+    for first, second in itertools.combinations([Grasps.of(run.trials, "start/"), *goals], 2):
+        assert angles_rad(first.object_quat_wxyz, second.object_quat_wxyz).min() > 0.499
+    for before, after in itertools.pairwise(goals):
+        angle_rad = angles_rad(before.object_quat_wxyz, after.object_quat_wxyz)
+        is_near = (angle_rad > 0.499) & (angle_rad < 1.001)
+        assert (is_near & ((before.object_pos - after.object_pos).norm(dim=1) < 0.0301).numpy()).mean() > 0.98
+
+
+def test_a_drop_forfeits_the_rest_of_a_sequence(cube_run, short_trials):
+    steps = itertools.count()
+
+    def teleport_then_drop(world, goals):
+        world.object_pos[:], world.object_quat_wxyz[:] = goals.object_pos, goals.object_quat_wxyz
+        return (torch.arange(world.count) < 6) & (next(steps) == 2)
+
+    measured = trials.measure(cube_run, teleport_then_drop, "sequence", 12, 0, 1)
+    assert (measured["success"], measured["success_without_drop"], measured["drop_rate"]) == (0.625, 0.5, 0.5)
+
+
+def shipped_world(run, count):
+    world, everyone = World(run, count, 1, dice := Dice(0)), torch.arange(count)
+    world.place(everyone, Grasps.of(run.trials, "start/")[:count], dice.unit_vectors(count, 3), (0.3, 1.2))
+    goals = Grasps.of(run.trials, "near/")[:count]
+    world.aim(everyone, Goals(goals.object_pos, goals.object_quat_wxyz, torch.zeros(count, 1)))
+    return world
+
+
+def test_long_steps_drop_and_creep_no_more_than_short_steps_with_hard_contacts(changed, monkeypatch):
+    def drops_and_creep(run):
+        world, actor = shipped_world(run, 250), run.actor()
+        for _ in range(16):
+            world.act(actor(world.observe()))
+        drops, world, places = int(world.dropped(0.12).sum()), shipped_world(run, 40), []
+        for _ in range(40):
+            world.drive(world.targets)
+            places.append(world.object_pos.clone())
+        return drops, (places[-1] - places[10]).norm(dim=1).median()
+
+    drops, creep_m = drops_and_creep(load_run(SHIPPED))
+    monkeypatch.setattr(scene, "CONTACT_IMPEDANCE", CONTACT_SOLIMP[:3])
+    monkeypatch.setattr(scene, "ROTOR_INERTIA_S2", 0)
+    monkeypatch.setattr(scene, "IMPRATIO", 10)
+    true_drops, true_creep_m = drops_and_creep(changed(load_run(SHIPPED), "timing.physics_hz=480"))
+    assert drops < 1.5 * true_drops < drops_and_creep(load_run(SHIPPED))[0]
+    assert creep_m < 1.5 * true_creep_m
+
+
+def test_a_dropped_object_stops_falling():
+    world = shipped_world(load_run(SHIPPED), 2)
+    world.simulation.qpos[:, -7:-4] = 0.2 * torch.ones(3) + 0.3 * world.gravity_dir
+    for _ in range(200):
+        world.drive(world.targets)
+    assert world.object_pos.norm(dim=1).max() < 5 and world.observe()["policy"].isfinite().all()

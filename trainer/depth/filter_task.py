@@ -11,16 +11,15 @@ from trainer.depth.task import depth_graph, load_student
 from trainer.dice import Dice
 from trainer.frozen import frozen_run
 from trainer.hand.grasps import Grasps
+from trainer.networks import make_actor
 from trainer.run import Run
 from trainer.safety.env import FilterEnv
-from trainer.safety.filter_learning import load_filter_actor, make_filter_actor
-from trainer.safety.filter_task import chosen_w, residual_filter, with_dial
-from trainer.safety.pilot import Pilot, Sight, compare
+from trainer.safety.filter_task import residual_filter, with_dial
+from trainer.safety.guard_task import guard_task
+from trainer.safety.pilot import Pilot, Sight
 from trainer.safety.residual import filter_inputs
 from trainer.stages import Checkpoints, distillation
-from trainer.tasks import Graph, Task
-from trainer.tasks.pose_reach import task as pose_reach
-from trainer.tasks.pose_reach.show import show
+from trainer.tasks import Graph
 from trainer.tasks.pose_reach.trials import Driver
 
 
@@ -52,9 +51,9 @@ class DistilFilter:
     actor_groups = ("filter",)
 
     def build(self, env: DepthFilterEnv, learning: Learning, _: Checkpoints, device: str) -> Distillation:
-        trained = load_filter_actor(frozen_run(env.run, "pose-reach-filter"))
+        trained = frozen_run(env.run, "pose-reach-filter").actor()
         student, teacher = (
-            make_filter_actor({group: trained.obs_dim}, env.num_actions, learning) for group in ("filter", "teacher")
+            make_actor({group: trained.obs_dim}, env.num_actions, learning) for group in ("filter", "teacher")
         )
         for actor in (student, teacher):
             actor.load_state_dict(trained.state_dict())
@@ -76,15 +75,11 @@ def graph(run: Run) -> Graph:
     return with_dial(depth_graph(run, student.tracker, Pilot(student.actor, residual_filter(run))), run)
 
 
-TASK = Task(
+TASK = guard_task(
+    DepthFilterEnv,
+    drivers,
     presets=DEPTH_FILTER_PRESETS,
     stages={"b2": DistilFilter()},
-    headline=("drops/per_minute", 20.0),
-    set_up=pose_reach.set_up,
-    make_env=lambda run, grasps, *rest: DepthFilterEnv(run, pose_reach.train_rows(grasps), *rest),
-    evaluate=lambda run, *rest: {"w": chosen_w(run)} | compare(run, drivers(run), *rest),
-    show=lambda run, seed: show(run, seed, drivers(run)["filtered"]),
     graph=graph,
-    drivers=drivers,
     builds_on=("pose-reach", "pose-reach-filter", "pose-reach-depth"),
 )

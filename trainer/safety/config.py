@@ -16,7 +16,7 @@ class FinalConfig(PoseReachConfig):
 
 @dataclass(frozen=True)
 class Residual:
-    w: float = 0.5
+    w: float = 0.8
     """The correction weight wherever `--w` gives none. Training draws its own."""
     l1: bool = False
     """Charge for the correction's absolute size, not its square."""
@@ -36,8 +36,8 @@ class FilterConfig(FinalConfig):
 class Reachability:
     atoms: int = 31
     """The safety value is a distribution over this many margins from -1 to 1."""
-    replay: int = 250_000
-    batch: int = 512
+    replay: int = 1_000_000
+    batch: int = 768
     target_step: float = 0.05
     fallback_effort: float = 0.5
     """The weight of the fallback's squared action, which keeps it where the value has been learned."""
@@ -50,7 +50,7 @@ class Reachability:
 
 @dataclass(frozen=True)
 class Switching:
-    alpha: float = 0.5
+    alpha: float = 0.1
     """An action's safety is the mean of the worst `alpha` of its value's distribution, its CVaR."""
     epsilon: float = 0.0
     """LRSF hands over to the fallback when the nominal action's safety is below this."""
@@ -70,18 +70,21 @@ class ReachabilityConfig(FinalConfig):
 FILTER_PRESETS = {
     "small": FilterConfig(
         learning=Learning(
-            samples={"b0": 500_000, "b1": 1_000_000},
+            samples={"b1": 12_000_000},
             envs=512,
-            rollout_steps=16,
-            epochs=2,
+            rollout_steps=32,
+            epochs=3,
+            minibatches=8,
+            gae_lambda=0.85,
+            fine_tuning_rate=2e-4,
             initial_noise=0.3,
             entropy=0.0,
-            averaged_iterations=8,
+            averaged_iterations=30,
         )
     ),
     "full": FilterConfig(
         learning=Learning(
-            samples={"b0": 20_000_000, "b1": 500_000_000},
+            samples={"b1": 500_000_000},
             envs=8192,
             rollout_steps=32,
             initial_noise=0.3,
@@ -93,7 +96,14 @@ FILTER_PRESETS = {
 
 REACHABILITY_PRESETS = {
     "small": ReachabilityConfig(
-        learning=Learning(samples={"hj": 500_000}, envs=256, initial_noise=0.15, discount=0.99)
+        learning=Learning(
+            samples={"hj": 2_500_000},
+            minibatches=8,
+            initial_noise=0.2,
+            discount=0.99,
+            learning_rate=5e-4,
+            averaged_iterations=40,
+        )
     ),
     "full": ReachabilityConfig(
         learning=Learning(samples={"hj": 200_000_000}, envs=4096, initial_noise=0.2, discount=0.995),

@@ -1,5 +1,7 @@
 """Training environments in which a frozen policy pursues the goals, and the learner only keeps the object."""
 
+from dataclasses import replace
+
 import torch
 from torch import Tensor
 
@@ -19,13 +21,23 @@ class GuardedEnv(PoseReachEnv):
     def __init__(self, run: Run, grasps: Grasps, seed: int, threads: int) -> None:
         self.run, self._frozen_actor = run, nominal_actor(run)
         self._middle_m = torch.tensor(run.facts["middle_m"])
+        self._missed = torch.zeros(run.config.learning.envs, dtype=torch.bool)
         super().__init__(run, grasps, seed, threads)
 
     def _advance(self, actions: Tensor) -> Outcome:
         outcome = super()._advance(actions)
         margin = 1 - (self.world.object_pos - self._middle_m).norm(dim=1) / self.config.drop_m
         self.means.add("drops/per_minute", outcome.failed * (60 * self.config.timing.policy_hz))
-        return outcome._replace(reward=margin)
+        self._missed = outcome.cut_short
+        return outcome._replace(reward=margin, cut_short=torch.zeros_like(self._missed))
+
+    def _begin(self, ended: Tensor) -> None:
+        """A missed goal is followed by one near it, as in a sequence that doesn't wait for the hand."""
+        super()._begin(ended)
+        ids, goals = (self._missed & ~ended).nonzero()[:, 0], self.world.goals
+        if len(ids):
+            missed = replace(self.world.grasps(), object_pos=goals.pos, object_quat_wxyz=goals.quat_wxyz)
+            self._draw_goals(ids, near=missed[ids])
 
     def _observe(self) -> dict[str, Tensor]:
         return self._look()

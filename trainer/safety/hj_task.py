@@ -8,13 +8,12 @@ from trainer.networks import start_from_layers
 from trainer.run import Run
 from trainer.safety.config import REACHABILITY_PRESETS, ReachabilityConfig
 from trainer.safety.env import GuardedEnv
-from trainer.safety.pilot import DeployedPilot, Pilot, compare, nominal_actor
+from trainer.safety.guard_task import guard_task
+from trainer.safety.pilot import DeployedPilot, Pilot, nominal_actor
 from trainer.safety.reachability import ReachabilityLearner, SafetyValue
 from trainer.safety.switching import LeastRestrictive, Smooth
 from trainer.stages import Checkpoints, group_sizes
-from trainer.tasks import Task
 from trainer.tasks.pose_reach import task as pose_reach
-from trainer.tasks.pose_reach.show import show
 
 
 class LearnSafetyValue:
@@ -41,15 +40,11 @@ def drivers(run: Run) -> dict[str, Any]:
     return {name: each.drive for name, each in pilots.items()}
 
 
-TASK = Task(
+TASK = guard_task(
+    GuardedEnv,
+    drivers,
     presets=REACHABILITY_PRESETS,
     stages={"hj": LearnSafetyValue()},
-    headline=("drops/per_minute", 20.0),
-    set_up=pose_reach.set_up,
-    make_env=lambda run, grasps, *rest: GuardedEnv(run, pose_reach.train_rows(grasps), *rest),
-    evaluate=lambda run, *rest: compare(run, drivers(run), *rest),
-    show=lambda run, seed: show(run, seed, pilot(run).drive),
     graph=lambda run: pose_reach.graph_around(run, lambda controller: DeployedPilot(controller, pilot(run))),
-    drivers=drivers,
     builds_on=("pose-reach",),
 )

@@ -78,9 +78,16 @@ def nominal_actor(run: Run) -> nn.Module:
     return frozen_run(run, "pose-reach").actor().as_onnx()
 
 
-def compare(run: Run, drivers: Mapping[str, trials.Driver], episodes: int, seed: int, threads: int) -> dict[str, Any]:
-    """The first driver beside the others, on the same trials of the kind that the frozen policy was trained for."""
-    kind = trials.trained_goals(run)
-    measured = {name: trials.measure(run, driver, kind, episodes, seed, threads) for name, driver in drivers.items()}
-    result = measured.pop(next(iter(drivers))) | {"baselines": measured}
-    return result | {"trained_for": kind, "goals": {kind: result}}
+def compare(
+    run: Run, drivers: Mapping[str, trials.Driver], episodes: int, seed: int, threads: int, *, sequences: bool = False
+) -> dict[str, Any]:
+    """The first driver beside the others, on the same goals of the kind that the frozen policy was trained for.
+
+    With `sequences`, the headline is for several such goals in a row, as in a filter's training.
+    """
+    results = {}
+    for kind in ["sequence"] * sequences + [trials.trained_goals(run)]:
+        policy, *others = (trials.measure(run, driver, kind, episodes, seed, threads) for driver in drivers.values())
+        results[kind] = policy | {"baselines": dict(zip(list(drivers)[1:], others, strict=True))}
+    headline = next(iter(results))
+    return results[headline] | {"trained_for": headline, "goals": results}

@@ -21,6 +21,8 @@ FAILED = -1.0
 """The lowest margin. Whatever has left the safe set is taken to go on to it, as a falling object does."""
 ACTION_EMPHASIS = 4.0
 """Brings actions to about the size of the normalised inputs beside them."""
+BACKUPS_A_STEP = 2
+"""Renewals of the target network for each step by which the horizon grows."""
 
 
 class SafetyValue(nn.Module):
@@ -62,7 +64,7 @@ class ReachabilityLearner:
         self._optimizer = torch.optim.Adam(value.parameters(), learning.learning_rate, fused=True)
         self._falling_back = torch.zeros(learning.envs, 1, dtype=torch.bool, device=device)
         self._memory: list[Tensor] = []
-        self._stored = 0
+        self._stored = self._updates = 0
 
     def act(self, observations: Mapping[str, Tensor]) -> Tensor:
         self._situation, nominal = observations["situation"], observations["nominal"]
@@ -95,6 +97,7 @@ class ReachabilityLearner:
 
     def _step(self, with_fallback: bool) -> Tensor:
         value, settings = self._value, self._settings
+        self._updates += 1
         rows = torch.randint(min(self._stored, settings.replay), (settings.batch,))
         situation, action, *outcome = (kept[rows] for kept in self._memory)
         value_loss = nn.functional.cross_entropy(value.logits(situation, action), self._backed_up(*outcome))
@@ -114,7 +117,7 @@ class ReachabilityLearner:
     @torch.no_grad()
     def _backed_up(self, margin: Tensor, failed: Tensor, after: Tensor) -> Tensor:
         """The right side of the fixed point, with each outcome shared between the two nearest atoms."""
-        margins, discount, margin = self._target.margins, self._learning.discount, margin[:, None]
+        margins, discount, margin = self._target.margins, self._discount(), margin[:, None]
         chance = self._target.logits(after, self._target.fallback(after)).softmax(dim=1)
         outcomes = (1 - discount) * margin + discount * torch.minimum(margin, margins)
         place = (torch.where(failed[:, None], FAILED, outcomes) - FAILED) / (margins[1] - margins[0])
@@ -123,6 +126,11 @@ class ReachabilityLearner:
         backed_up = torch.zeros_like(chance).scatter_add_(1, lower.long(), chance * (1 - upper_share))
         return backed_up.scatter_add_(1, lower.long() + 1, chance * upper_share)
 
+    def _discount(self) -> float:
+        """It grows to its setting, since only the discount raises the values that an early, poor fallback lowered."""
+        horizon_steps = 1 + self._updates * self._settings.target_step / BACKUPS_A_STEP
+        return min(1 - 1 / horizon_steps, self._learning.discount)
+
     def get_policy(self) -> SafetyValue:
         return self._value
 
@@ -130,9 +138,10 @@ class ReachabilityLearner:
         self._value.train()
 
     def save(self) -> dict[str, Any]:
-        return {"value": self._value.state_dict(), "optimizer": self._optimizer.state_dict()}
+        return {"value": self._value.state_dict(), "optimizer": self._optimizer.state_dict(), "updates": self._updates}
 
     def load(self, saved: dict[str, Any], _: None, strict: bool) -> None:
         for network in (self._value, self._target):
             network.load_state_dict(saved["value"], strict)
         self._optimizer.load_state_dict(saved["optimizer"])
+        self._updates = saved["updates"]

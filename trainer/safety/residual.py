@@ -5,7 +5,7 @@ from torch import Tensor, nn
 
 from trainer.tasks.pose_reach.controller import Controller
 
-FREE_SCALE, BRAKE_SCALE, GRIP_SCALE = 0.15, 1.5, 0.15
+FREE_SCALE, BRAKE_SCALE, GRIP_SCALE = 0.7, 1.0, 0.15
 SOFTEST_W = 0.5
 """Under a squared charge the best correction falls as 1 / w, so outputs are divided by w plus this."""
 

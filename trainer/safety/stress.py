@@ -13,13 +13,14 @@ from graspgen.errors import InputError
 from graspgen.workers import core_count
 from trainer import rotations
 from trainer.dice import Dice
-from trainer.evaluation import result_path, share
+from trainer.evaluation import median, result_path, share
 from trainer.hand.grasps import Grasps
 from trainer.options import StressOptions
 from trainer.run import FORMAT_VERSION, Run, load_run, write_whole
+from trainer.simulation import GRAVITY_M_S2
 from trainer.tasks.pose_reach.poses import Goals
 from trainer.tasks.pose_reach.trials import COARSE, DROP_M, TRIAL_S, TRIALS_AT_ONCE, Driver, hold_still
-from trainer.tasks.pose_reach.world import GRAVITY_M_S2, World
+from trainer.tasks.pose_reach.world import World
 from trainer.threads import torch_threads
 
 SWING_RAD, SWING_HZ, ARM_M = 1.0, 0.7, 0.3
@@ -59,7 +60,8 @@ def stress(folder: str | Path, **given: Any) -> dict[str, Any]:
     drivers = _drivers(run) | {"hold_still": hold_still}
     kinds = ["calm", "pushes", "moving_wrist", *(["spin"] if run.facts["symmetry_axis"] else [])]
     trials = {kind: {name: _measure(run, kind, driver, options) for name, driver in drivers.items()} for kind in kinds}
-    result = {"format_version": FORMAT_VERSION, "seed": options.seed, "episodes": options.episodes, "trials": trials}
+    result: dict[str, Any] = {"format_version": FORMAT_VERSION, "seed": options.seed, "episodes": options.episodes}
+    result |= run.dials | {"trials": trials}
     write_whole(out, json.dumps(result, indent=2).encode() + b"\n")
     return result
 
@@ -82,13 +84,14 @@ def _measure(run: Run, kind: str, driver: Driver, options: StressOptions) -> dic
         _run_trials(World(run, len(some), options.workers or core_count(), dice), run, kind, driver, starts[some], dice)
         for some in rows.split(TRIALS_AT_ONCE)
     ]
-    succeeded, dropped = torch.cat(batches, dim=1)
-    return share("success", succeeded) | share("drop_rate", dropped)
+    succeeded, dropped, spun_rad = torch.cat(batches, dim=1)
+    spun = {"median_spun_rad": median(spun_rad)} if kind == "spin" else {}
+    return share("success", succeeded) | share("drop_rate", dropped) | spun
 
 
 @torch.no_grad()
 def _run_trials(world: World, run: Run, kind: str, driver: Driver, starts: Grasps, dice: Dice) -> Tensor:
-    """(2, N): whether each trial ended at its goal, which is its start, having spun if asked to; and any drop."""
+    """(3, N): whether each trial ended at its start, having spun if asked to; any drop; and the spin until then."""
     everyone, down = torch.arange(world.count), dice.unit_vectors(world.count, 3)
     wrist, spin_rad_s = SwingingWrist(down, dice), SPIN_RAD_S * (kind == "spin") * (-1.0) ** everyone[:, None]
     world.place(everyone, starts, down, run.config.conditions.last_tip_friction)
@@ -100,6 +103,6 @@ def _run_trials(world: World, run: Run, kind: str, driver: Driver, starts: Grasp
             world.gravity_dir[:], world.simulation.gravity[:] = wrist.at(step / run.config.timing.policy_hz)
         last_wxyz = world.object_quat_wxyz.clone()
         dropped |= driver(world, starts) | world.dropped(DROP_M)
-        spun_rad += (rotations.turn_between(last_wxyz, world.object_quat_wxyz) * wanted).sum(dim=1)
+        spun_rad += ~dropped * (rotations.turn_between(last_wxyz, world.object_quat_wxyz) * wanted).sum(dim=1)
     succeeded = world.errors().within(*COARSE) & ~dropped & (spun_rad >= SPUN_RAD * (kind == "spin"))
-    return torch.stack([succeeded, dropped])
+    return torch.stack([succeeded, dropped, spun_rad])

@@ -9,7 +9,6 @@ from trainer.depth.task import load_student
 from trainer.depth.tracker import Tracker, step_between
 from trainer.depth.wrist_camera import WristCamera
 from trainer.dice import Dice
-from trainer.tasks.pose_reach import trials
 
 CLEAN = tuple(
     f"camera.{name}=0"
@@ -27,7 +26,6 @@ CLEAN = tuple(
 
 def build_on(task, stage, frozen, grasps, out, samples=64):
     settings = ("learning.envs=16", "learning.minibatches=2", f"learning.samples.{stage}={samples}")
-    settings += ("learning.samples.b0=64",) * (stage == "b1")
     return train(task, out, frozen=frozen, grasps=str(grasps.folder), set=settings, workers=1, device="cpu")
 
 
@@ -64,8 +62,7 @@ def test_the_fit_alone_finds_a_still_object_and_needs_the_image(depth_run, cube_
     assert errors_rad[False] < 0.6 * errors_rad[True]
 
 
-def test_the_student_learns_the_pose_and_resumes(cube_run, cube_set, tmp_path, monkeypatch):
-    monkeypatch.setattr(trials, "TRIAL_S", 0.1)
+def test_the_student_learns_the_pose_and_resumes(cube_run, cube_set, tmp_path, short_trials):
     for samples in (1216, 1280):
         run = build_on("pose-reach-depth", "a4", [cube_run.folder], cube_set, tmp_path, samples)
     env = run.task.make_env(run, cube_set, 99, 1)
@@ -84,7 +81,7 @@ def test_the_filtered_depth_graph_commands_what_simulation_does(depth_run, cube_
     guard = build_on("pose-reach-filter", "b1", [cube_run.folder], cube_set, tmp_path / "filter")
     run = build_on("pose-reach-depth-filter", "b2", [guard.folder, depth_run.folder], cube_set, tmp_path / "run")
     weights = dict(np.load(run.folder / "policy.npz"))  # An untrained filter stays inside the deadzone.
-    weights["mlp.table"] = np.random.default_rng(0).normal(0, 2, weights["mlp.table"].shape).astype("f4")
+    weights["mlp.3.bias"] = np.random.default_rng(0).normal(0, 10, weights["mlp.3.bias"].shape).astype("f4")
     np.savez(run.folder / "policy.npz", **weights)
     session, driver = onnxruntime.InferenceSession(export(run.folder, w=0.5)), run.task.drivers(run)["filtered"]
     world = run.task.make_env(changed(run, "learning.envs=1"), cube_set, 0, 1).world

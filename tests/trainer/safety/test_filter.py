@@ -6,6 +6,7 @@ import numpy as np
 import onnxruntime
 import pytest
 import torch
+from scipy.spatial.transform import Rotation
 
 from graspgen.errors import InputError
 from trainer import evaluate, export, load_run, play, train
@@ -19,7 +20,6 @@ TINY = ("learning.envs=16", "learning.rollout_steps=4", "timing.episode_s=0.2")
 
 
 def build_on(task, stage, frozen, grasps, out, *settings, samples=64):
-    settings += ("learning.samples.b0=64",) * (stage == "b1")
     settings = (*TINY, f"learning.samples.{stage}={samples}", *settings)
     return train(task, out, frozen=frozen, grasps=str(grasps.folder), set=settings, workers=1, device="cpu")
 
@@ -48,6 +48,18 @@ def test_the_filter_reads_no_goal_and_w_changes_with_the_episode(bulb_filter, bu
     for _ in range(3):
         env.step(torch.zeros(16, env.num_actions))
     assert (env.w != first_w).all() and 0 <= env.w.min() < 1 < env.w.max() <= 2
+
+
+def test_a_missed_goal_is_followed_by_one_near_it_in_the_same_episode(cube_run, cube_set, tmp_path):
+    settings = ("timing.episode_s=5", "goals.patience_s=0.1")
+    run = build_on("pose-reach-filter", "b1", [cube_run.folder], cube_set, tmp_path, *settings)
+    env, angles_rad = run.task.make_env(run, cube_set, 0, 1), []
+    for _ in range(5):
+        missed = Rotation.from_quat(env.world.goals.quat_wxyz.clone(), scalar_first=True)
+        ended = [env.step(torch.zeros(16, env.num_actions))[2] for _ in range(2)]
+        turns = Rotation.from_quat(env.world.goals.quat_wxyz, scalar_first=True) * missed.inv()
+        angles_rad += turns.magnitude()[~(ended[0] | ended[1])].tolist()
+    assert len(angles_rad) > 70 and 0.5 < np.quantile(angles_rad, 0.1) < np.quantile(angles_rad, 0.9) < 1.2
 
 
 def test_a_fingers_press_is_the_controllers_own(bulb_filter, bulb_set):
@@ -80,8 +92,7 @@ def test_the_shipped_graph_commands_what_the_filter_commands_at_any_w(cube_set, 
     assert (first_targets[0] - first_targets[1]).abs().max() > 1e-3
 
 
-def test_a_filter_stands_alone_and_takes_w_everywhere(cube_run, cube_set, tmp_path, monkeypatch):
-    monkeypatch.setattr(trials, "TRIAL_S", 0.2)
+def test_a_filter_stands_alone_and_takes_w_everywhere(cube_run, cube_set, tmp_path, short_trials):
     frozen = shutil.copytree(cube_run.folder, tmp_path / "frozen")
     folder = build_on("pose-reach-filter", "b1", [frozen], cube_set, tmp_path / "run", "filter.l1=true").folder
     shutil.rmtree(frozen)
@@ -99,8 +110,7 @@ def test_a_filter_stands_alone_and_takes_w_everywhere(cube_run, cube_set, tmp_pa
             call()
 
 
-def test_the_reachability_task_trains_resumes_and_has_both_guards(bulb_filter, bulb_set, tmp_path, monkeypatch):
-    monkeypatch.setattr(trials, "TRIAL_S", 0.2)
+def test_the_reachability_task_trains_resumes_and_has_both_guards(bulb_filter, bulb_set, tmp_path, short_trials):
     for samples in (64, 128):
         run = build_on(
             "pose-reach-hj", "hj", [bulb_filter.folder], bulb_set, tmp_path, "reachability.batch=8", samples=samples

@@ -31,13 +31,13 @@ def cart_value():
     torch.manual_seed(0)
     value = SafetyValue(2, 1, (32, 32), 41)
     settings = Reachability(replay=40_000, batch=256, target_step=0.1, fallback_effort=0.0)
-    learner = ReachabilityLearner(value, Learning(discount=0.95, learning_rate=5e-3), settings, "cpu")
+    learner = ReachabilityLearner(value, Learning(discount=0.99, learning_rate=5e-3), settings, "cpu")
     state, push = random_states(40_000), (2.4 * torch.rand(40_000, 1) - 1.2).clamp(-1, 1)
     after = cart_step(state, push)
     margin = 1 - after[:, 0].abs()
     value.normalize.update(state)
     learner.remember(state, push, margin, margin < 0, after)
-    for _ in range(80):
+    for _ in range(180):
         learner.update()
     return value.eval().requires_grad_(False)
 
@@ -52,7 +52,7 @@ def test_the_learned_safe_set_is_the_exact_one(cart_value):
 
 @pytest.mark.parametrize("guard", [LeastRestrictive, Smooth])
 def test_guards_keep_a_reckless_driver_on_the_track(cart_value, guard):
-    guarded = guard(cart_value, Switching(epsilon=0.15, beta=0.8))
+    guarded = guard(cart_value, Switching(alpha=0.5, epsilon=0.15, beta=0.8))
     state = random_states(1000)
     state = state[exact_value(state) > 0.3]
     reckless = torch.where(torch.rand(len(state), 1) < 0.5, -1.0, 1.0)

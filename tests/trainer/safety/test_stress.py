@@ -46,4 +46,5 @@ def test_a_spin_counts_only_in_the_direction_asked_for(bulb_run, rate, success, 
         return torch.zeros(world.count, dtype=torch.bool)
 
     monkeypatch.setattr(trials, "TRIAL_S", 0.5)
-    assert trials._measure(bulb_run, "spin", turn_by_hand, StressOptions(episodes=4, workers=1))["success"] == success
+    measured = trials._measure(bulb_run, "spin", turn_by_hand, StressOptions(episodes=4, workers=1))
+    assert measured["success"] == success and measured["median_spun_rad"] == pytest.approx(rate / 2, abs=1e-3)

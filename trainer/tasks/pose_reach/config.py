@@ -35,6 +35,7 @@ class RewardConfig:
     angle_per_rad: float = 1.5
     twist: float = 0.2
     hold: float = 0.3
+    spin_per_rad: float = 2.0
     completion: float = 1.0
     drop: float = 1.5
     tip_contact: float = 0.004
@@ -105,7 +106,7 @@ SMALL = PoseReachConfig(
         turning_tolerance_rad_s=(4.0, 2.0),
         shortest_hold_s=0.15,
         longest_hold_s=(0.15, 0.4),
-        longest_spin_hold_s=(0.15, 1.0),
+        longest_spin_hold_s=(1.0, 3.0),
         patience_s=4.0,
     ),
     # On few samples, a policy that fears drops as much as the full preset's learns to move slowly.

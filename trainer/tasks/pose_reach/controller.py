@@ -89,12 +89,11 @@ class Controller(nn.Module):
 
         # The lever to an object that has fallen far away would make the least-squares step singular in float32.
         jacobian = self.fingers.jacobian(poses, poses.tip_m + (nearest_m - tip_m).clamp(-LONGEST_GAP_M, LONGEST_GAP_M))
-        carried_m = shift_m.T + torch.linalg.cross(turn_rad.T[None].expand_as(nearest_m), nearest_m, dim=1)
         places = torch.cat([nearest_m / LENGTH_UNIT_M, inward, (gap_m / LENGTH_UNIT_M).clamp(max=2)], dim=1)
         return [
             places.flatten(0, 1).T,
             self.fingers.pressing(jacobian, inward) / LENGTH_UNIT_M,
-            self.fingers.moving(jacobian, carried_m),
+            self.fingers.carrying(jacobian, nearest_m, turn_rad, shift_m),
         ]
 
 

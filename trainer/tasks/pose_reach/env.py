@@ -44,7 +44,9 @@ class PoseReachEnv(Environment):
         errors, dropped = world.errors(), world.dropped(config.drop_m)
         blend, goals = self._goal_curriculum.blend, config.goals
         at_pose = errors.within(blend(*goals.position_tolerance_m), blend(*goals.angle_tolerance_rad))
-        twist_error = self._twist_error(last_pos, last_quat)
+        turn_rad = rotations.turn_between(last_quat, world.object_quat_wxyz)
+        wanted_rad = world.controller.orientations.wanted_turning(world.goals) / config.timing.policy_hz
+        twist_error = self._twist_error(world.object_pos - last_pos, turn_rad - wanted_rad)
         self.steps_held = (self.steps_held + 1) * (at_pose & (twist_error < 1))
         self._steps_on_goal += 1
         self._completed = (self.steps_held >= self.steps_to_hold) & ~diverged
@@ -55,21 +57,19 @@ class PoseReachEnv(Environment):
         potential += rewards.settling_potential(weights, at_pose, twist_error, self.steps_held / self.steps_to_hold)
         reward = potential - self._potential + weights.completion * self._completed - weights.drop * dropped
         reward += rewards.grip(weights, world.contacts()) + rewards.smoothness(weights, actions, self._last_actions)
+        reward += rewards.spinning(weights, at_pose, turn_rad, wanted_rad)
         self._potential, self._last_actions = potential, actions
 
         stuck = (self._steps_on_goal >= config.timing.steps(goals.patience_s)) & ~self._completed
         self._count_goals(dropped, stuck, diverged)
         return Outcome(reward, dropped, stuck, diverged)
 
-    def _twist_error(self, last_pos: Tensor, last_quat: Tensor) -> Tensor:
+    def _twist_error(self, shift_m: Tensor, wrong_turn_rad: Tensor) -> Tensor:
         """The larger of the errors in velocity and in angular velocity over the last step, each in its tolerances."""
-        world, blend, goals = self.world, self._goal_curriculum.blend, self.config.goals
-        rate_hz = self.config.timing.policy_hz
-        speed = (world.object_pos - last_pos).norm(dim=1) * rate_hz
-        turning = rotations.turn_between(last_quat, world.object_quat_wxyz) * rate_hz
-        turning_error = (turning - world.controller.orientations.wanted_turning(world.goals)).norm(dim=1)
-        return torch.maximum(
-            speed / blend(*goals.speed_tolerance_m_s), turning_error / blend(*goals.turning_tolerance_rad_s)
+        blend, goals = self._goal_curriculum.blend, self.config.goals
+        return self.config.timing.policy_hz * torch.maximum(
+            shift_m.norm(dim=1) / blend(*goals.speed_tolerance_m_s),
+            wrong_turn_rad.norm(dim=1) / blend(*goals.turning_tolerance_rad_s),
         )
 
     def _count_goals(self, dropped: Tensor, stuck: Tensor, diverged: Tensor) -> None:
@@ -96,14 +96,13 @@ class PoseReachEnv(Environment):
             self._last_actions[ids] = self._goals_completed[ids] = 0
         ids = (ended | self._completed).nonzero()[:, 0]
         if len(ids):
-            self._draw_goals(ids)
+            self._draw_goals(ids, near=self.world.grasps()[ids])
 
-    def _draw_goals(self, ids: Tensor) -> None:
+    def _draw_goals(self, ids: Tensor, near: Grasps) -> None:
         world, goals, dice, count = self.world, self.config.goals, self._dice, len(ids)
         blend = self._goal_curriculum.blend
-        now = world.grasps()[ids]
         angle_rad = (goals.least_angle_rad, blend(*goals.most_angle_rad))
-        picked = self._picker.pick(now, angle_rad, blend(*goals.most_distance_m), blend(JOINT_WEIGHT, 0))
+        picked = self._picker.pick(near, angle_rad, blend(*goals.most_distance_m), blend(JOINT_WEIGHT, 0))
         spins = dice.chance(goals.spin_share * world.controller.orientations.symmetric, count)
         spin_rad_s = spins * blend(*goals.fastest_spin_rad_s) * dice.uniform((-1, 1), count)
         world.aim(ids, Goals(picked.object_pos, picked.object_quat_wxyz, spin_rad_s[:, None]))

@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor
 
+from trainer import rotations
 from trainer.hand.scene import Contacts
 from trainer.tasks.pose_reach.config import RewardConfig
 from trainer.tasks.pose_reach.world import Errors
@@ -18,6 +19,13 @@ def pose_potential(weights: RewardConfig, errors: Errors) -> Tensor:
 def settling_potential(weights: RewardConfig, at_pose: Tensor, twist_error: Tensor, share_held: Tensor) -> Tensor:
     """`twist_error` is in tolerances. The hold is a potential too, so that breaking it off gives its reward back."""
     return weights.twist * at_pose * torch.exp(-twist_error) + weights.hold * share_held
+
+
+def spinning(weights: RewardConfig, at_pose: Tensor, turn_rad: Tensor, wanted_rad: Tensor) -> Tensor:
+    """For one step's turn (N, 3), as far as it goes the wanted way and no further than wanted."""
+    most_rad = rotations.length(wanted_rad)[:, 0]
+    along_rad = (turn_rad * wanted_rad).sum(1) / most_rad
+    return weights.spin_per_rad * at_pose * along_rad.minimum(most_rad)
 
 
 def grip(weights: RewardConfig, contacts: Contacts) -> Tensor:

@@ -14,7 +14,7 @@ from trainer.dice import Dice
 from trainer.evaluation import share
 from trainer.hand.grasps import Grasps
 from trainer.run import Run
-from trainer.tasks.pose_reach.goals import misfit
+from trainer.tasks.pose_reach.goals import TOO_EASY, misfit
 from trainer.tasks.pose_reach.poses import Goals, Orientations
 from trainer.tasks.pose_reach.world import World
 
@@ -25,6 +25,7 @@ COARSE, PRECISE = (0.02, 0.4), (0.01, 0.2)
 """Tolerances in metres and radians."""
 DROP_M = 0.3
 TRIAL_S = 10.0
+SEQUENCE_GOALS, SEQUENCE_GOAL_S = 4, 5.0
 TRIALS_AT_ONCE = 1200
 GRAVITY_NAMES = ("+x", "+y", "+z", "-x", "-y", "-z")
 GRAVITY_DIRS = torch.cat([torch.eye(3), -torch.eye(3)])
@@ -51,6 +52,22 @@ def draw_trials(test: Grasps, wide: Grasps | None, orientations: Orientations) -
     if wide is not None:
         trials |= wide[dice.below(len(wide), len(starts))].arrays("test_wide/")
     return trials
+
+
+def draw_sequences(run: Run, dice: Dice) -> list[Grasps]:
+    """For each stored start, goals of the kind that the run was trained for, each drawn from the one before it.
+
+    None lies at an earlier pose of its sequence, where a hand that stood still would get it for nothing.
+    """
+    rows, orientations = Grasps.of(run.trials, "start/"), Orientations(run.facts["symmetry_axis"])
+    limits = (NEAR_RAD, NEAR_M) if trained_goals(run) == "near" else ((NEAR_RAD[0], math.pi), math.inf)
+    goals = [Grasps.of(run.trials, f"{trained_goals(run)}/")]
+    while len(goals) < SEQUENCE_GOALS:
+        cost = misfit(orientations, goals[-1].object_pos, goals[-1].object_quat_wxyz, rows, *limits)
+        for earlier in (rows, *goals[:-1]):
+            cost += TOO_EASY * (orientations.angle_table(earlier.object_quat_wxyz, rows.object_quat_wxyz) < NEAR_RAD[0])
+        goals.append(rows[(cost + dice.uniform((0, 1e-4), *cost.shape)).argmin(dim=1)])
+    return goals
 
 
 def trained_goals(run: Run) -> str:
@@ -86,16 +103,20 @@ def drive_to_goal_ctrl(world: World, goals: Grasps) -> Tensor:
 
 
 def measure(run: Run, driver: Driver, kind: str, episodes: int, seed: int, threads: int) -> dict[str, Any]:
-    """Shares of `episodes` trials. The seed alone decides the trials and their conditions."""
-    starts, goals = Grasps.of(run.trials, "start/"), Grasps.of(run.trials, f"{kind}/")
-    dice = Dice(seed)
+    """Shares of `episodes` trials, or of their goals. The seed alone decides the trials and their conditions."""
+    starts, dice = Grasps.of(run.trials, "start/"), Dice(seed)
+    if kind == "sequence":
+        goals, goal_s = draw_sequences(run, dice), SEQUENCE_GOAL_S
+    else:
+        goals, goal_s = [Grasps.of(run.trials, f"{kind}/")], TRIAL_S
     trial = torch.arange(episodes)
     rows = dice.order(len(starts))[trial % len(starts)]
     wrists = (trial + trial // math.lcm(len(starts), 6)) % 6
-    batches = [
-        _run_trials(World(run, len(some), threads, dice), driver, starts[some], goals[some], GRAVITY_DIRS[wrist], run)
-        for some, wrist in zip(rows.split(TRIALS_AT_ONCE), wrists.split(TRIALS_AT_ONCE), strict=True)
-    ]
+    batches = []
+    for some, wrist in zip(rows.split(TRIALS_AT_ONCE), wrists.split(TRIALS_AT_ONCE), strict=True):
+        world = World(run, len(some), threads, dice)
+        world.place(torch.arange(len(some)), starts[some], GRAVITY_DIRS[wrist], run.config.conditions.last_tip_friction)
+        batches.append(_run_trials(world, driver, [each[some] for each in goals], run.config.timing.steps(goal_s)))
     coarse, precise, dropped = torch.cat(batches, dim=1)
     by_gravity = {
         name: share("success", coarse[wrists == index]) for index, name in enumerate(GRAVITY_NAMES[:episodes])
@@ -103,22 +124,22 @@ def measure(run: Run, driver: Driver, kind: str, episodes: int, seed: int, threa
     return {
         **share("success", coarse),
         **share("precise_success", precise),
-        **share("success_without_drop", coarse & ~dropped),
+        **share("success_without_drop", coarse * (1 - dropped)),
         **share("drop_rate", dropped),
         "by_gravity": by_gravity,
     }
 
 
 @torch.no_grad()
-def _run_trials(world: World, driver: Driver, starts: Grasps, goals: Grasps, gravity_dir: Tensor, run: Run) -> Tensor:
-    """(3, N): whether each goal was reached coarsely and precisely, and whether the object was ever dropped."""
-    everyone = torch.arange(world.count)
-    world.place(everyone, starts, gravity_dir, run.config.conditions.last_tip_friction)
-    world.aim(everyone, Goals(goals.object_pos, goals.object_quat_wxyz, torch.zeros(world.count, 1)))
-    coarse, precise, dropped = outcomes = torch.zeros(3, world.count, dtype=torch.bool)
-    for _ in range(run.config.timing.steps(TRIAL_S)):
-        dropped |= driver(world, goals) | world.dropped(DROP_M)
-        errors = world.errors()
-        coarse |= errors.within(*COARSE) & ~dropped
-        precise |= errors.within(*PRECISE) & ~dropped
-    return outcomes
+def _run_trials(world: World, driver: Driver, goals: list[Grasps], steps: int) -> Tensor:
+    """(3, N): the share of each trial's goals that were reached coarsely and precisely, and 1 if it had a drop."""
+    reached = torch.zeros(len(goals), 2, world.count, dtype=torch.bool)
+    dropped = torch.zeros(world.count, dtype=torch.bool)
+    for goal, (coarse, precise) in zip(goals, reached, strict=True):
+        world.aim(torch.arange(world.count), Goals(goal.object_pos, goal.object_quat_wxyz, torch.zeros(world.count, 1)))
+        for _ in range(steps):
+            dropped |= driver(world, goal) | world.dropped(DROP_M)
+            errors = world.errors()
+            coarse |= errors.within(*COARSE) & ~dropped
+            precise |= errors.within(*PRECISE) & ~dropped
+    return torch.cat([reached.float().mean(dim=0), dropped[None]])

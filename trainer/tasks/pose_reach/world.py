@@ -12,13 +12,14 @@ from trainer.dice import Dice
 from trainer.hand.grasps import Grasps
 from trainer.hand.scene import Contacts, HandScene
 from trainer.run import Run
-from trainer.simulation import Simulation
+from trainer.simulation import GRAVITY_M_S2, Simulation
 from trainer.tasks.pose_reach.config import PoseReachConfig
 from trainer.tasks.pose_reach.controller import LENGTH_UNIT_M, Controller
 from trainer.tasks.pose_reach.poses import Goals, Readings
 
-GRAVITY_M_S2 = 9.81
 OBSERVATION_LIMIT = 50.0
+FALL_M = 0.5
+"""A dropped object is stopped after this much further, since a long fall would overflow the controller."""
 
 
 class Errors(NamedTuple):
@@ -47,6 +48,7 @@ class World:
         latency_s = max(*config.conditions.joint_latency_s, *config.conditions.object_latency_s)
         self.simulation = Simulation(model, count, threads, config.timing, config.randomization, dice, latency_s)
         self._middle_m, self._radius_m = torch.tensor(run.facts["middle_m"]), run.facts["radius_m"]
+        self._floor_m = config.drop_m + FALL_M
         self._weight_n = float(model.body_mass[self.scene.object]) * GRAVITY_M_S2
         self._friction = self.simulation.parameter("geom_friction")[:, :, 0]
         self._tip_geoms, self._hand_geoms = torch.tensor(self.scene.is_tip_geom), torch.tensor(self.scene.is_hand_geom)
@@ -97,6 +99,7 @@ class World:
         self.targets = targets
         diverged = self.simulation.step(targets)
         self._qpos.copy_(self.simulation.qpos)
+        self.simulation.qvel[self.dropped(self._floor_m), -6:] = 0
         return diverged
 
     def sense(self) -> None:
