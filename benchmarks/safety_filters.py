@@ -75,7 +75,7 @@ def plot(results: dict[tuple[str, str], dict[str, Any]], episodes: int) -> Figur
         axes.errorbar(x[0], y[0], abs(y[1:] - y[0]), abs(x[1:] - x[0]), "none", ecolor=colour, alpha=0.25)
         axes.plot(x[0], y[0], color=colour, marker=marker, markersize=12 if marker == "*" else 6, label=name)
         for setting, *place in zip(own, x[0], y[0], strict=True):
-            offset = (-32, -11) if name == "HCSF" else (6, 4)
+            offset = {"HCSF": (-28, -13), "LRSF": (6, -11)}.get(name, (-26, 6))
             axes.annotate(setting, tuple(place), offset, textcoords="offset points", color=colour, fontsize=8)
     drops, goals = (100 * results["no filter", ""][key] for key in ("drop_rate", "success"))
     top = axes.get_ylim()[1]
@@ -84,7 +84,7 @@ def plot(results: dict[tuple[str, str], dict[str, Any]], episodes: int) -> Figur
     )
     axes.set(xlabel="trials with a drop (%)", ylabel="goals reached (%)", xlim=(0, None), ylim=(None, top))
     axes.set_title(f"One frozen policy, {episodes} trials a point, 95% intervals", loc="left")
-    axes.legend(loc="upper right", frameon=False)
+    axes.legend(loc="lower right", frameon=False)
     return figure
 
 

@@ -72,8 +72,8 @@ def test_a_fingers_press_is_the_controllers_own(bulb_filter, bulb_set):
 def test_the_shipped_filter_drops_less_than_its_policy():
     result = json.loads((SHIPPED / "evaluation.json").read_text())
     assert result["drop_rate_interval"][1] < result["baselines"]["unfiltered"]["drop_rate_interval"][0]
-    run = load_run(SHIPPED, w=0.0)
-    filtered, unfiltered = (trials.measure(run, each, "near", 48, 1, 1) for each in run.task.drivers(run).values())
+    run = load_run(SHIPPED, w=0.5)
+    filtered, unfiltered = (trials.measure(run, each, "sequence", 48, 1, 1) for each in run.task.drivers(run).values())
     assert filtered["drop_rate"] < unfiltered["drop_rate"]
 
 
