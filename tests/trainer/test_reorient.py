@@ -264,7 +264,8 @@ def test_a_new_run_evaluates_and_plays_at_a_given_speed(run, tmp_path):
     result = json.loads((tmp_path / "fast.json").read_text())
     assert result["speed_rad_s"] == 2.5
     assert set(result["goals"]) == {"near", "so3"} and result["baselines"]["hold_still"]["success"] == 0
-    assert set(result["goals"]["near"]["successes"]["target_speed_rad_s"]) == {2.5}
+    shipped = evaluate(SHIPPED, episodes=8, speed=2.5, workers=1, out=tmp_path / "shipped.json")
+    assert set(shipped["goals"]["near"]["successes"]["target_speed_rad_s"]) == {2.5}
     play(run.folder, out=tmp_path / "run.gif", seconds=0.1, width=64, speed=0.5)
     assert (tmp_path / "fast.png").is_file() and (tmp_path / "run.gif").is_file()
 

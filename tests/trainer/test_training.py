@@ -74,8 +74,10 @@ def test_stages_run_one_by_one_and_the_student_imitates(cube_set, train_tiny, tm
         export(tmp_path)
 
     teacher = load_run(tmp_path).actor()
-    run = train_tiny(cube_set, tmp_path, samples=(640, 1280), stage="a2")
-    student, observations = run.actor(), run.task.make_env(run, cube_set, 1, 1).get_observations()
+    run = train_tiny(cube_set, tmp_path, samples=(640, 3840), stage="a2")
+    student, env = run.actor(), run.task.make_env(run, cube_set, 1, 1)
+    explored = [env.step(student(env.get_observations(), stochastic_output=True))[0] for _ in range(60)]
+    observations = torch.cat(explored)
     assert student.obs_groups == ["policy"]
     copied = run.actor()
     inherit(copied, teacher.state_dict())

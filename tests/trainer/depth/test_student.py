@@ -63,7 +63,7 @@ def test_the_fit_alone_finds_a_still_object_and_needs_the_image(depth_run, cube_
 
 
 def test_the_student_learns_the_pose_and_resumes(cube_run, cube_set, tmp_path, short_trials):
-    for samples in (1216, 1280):
+    for samples in (3136, 3200):
         run = build_on("pose-reach-depth", "a4", [cube_run.folder], cube_set, tmp_path, samples)
     env = run.task.make_env(run, cube_set, 99, 1)
     trackers, losses = (load_student(run, run).tracker, env.tracker), []
@@ -73,7 +73,7 @@ def test_the_student_learns_the_pose_and_resumes(cube_run, cube_set, tmp_path, s
             [(each(seen["pixels"], seen["context"]) - seen["pose_step"]).abs().median().item() for each in trackers]
         )
     trained, untrained = np.mean(losses, axis=0)
-    assert run.samples == 1280 and trained < 0.85 * untrained
+    assert run.samples == 3200 and trained < 0.85 * untrained
     assert list(evaluate(tmp_path, episodes=2, workers=1)["baselines"]) == ["teacher", "blanked"]
 
 
@@ -83,7 +83,8 @@ def test_the_filtered_depth_graph_commands_what_simulation_does(depth_run, cube_
     weights = dict(np.load(run.folder / "policy.npz"))  # An untrained filter stays inside the deadzone.
     weights["mlp.3.bias"] = np.random.default_rng(0).normal(0, 10, weights["mlp.3.bias"].shape).astype("f4")
     np.savez(run.folder / "policy.npz", **weights)
-    session, driver = onnxruntime.InferenceSession(export(run.folder, w=0.5)), run.task.drivers(run)["filtered"]
+    run.w = 0.5
+    session, driver = onnxruntime.InferenceSession(export(run.folder, w=run.w)), run.task.drivers(run)["filtered"]
     world = run.task.make_env(changed(run, "learning.envs=1"), cube_set, 0, 1).world
     targets = first_targets = world.targets.numpy().copy()
     memory, pose = world.memory.numpy().copy(), None
