@@ -156,7 +156,7 @@ def load_run(folder: str | Path, w: float | None = None, speed: float | None = N
         record["config"] = overlay(find_task(record["task_name"]).presets[record["preset"]], record["config"])
         record["stages"] = {name: StageProgress(**stage) for name, stage in record["stages"].items()}
         run = Run(Path(folder), **record, w=w)
-    if w is not None and not hasattr(run.config, "filter"):
+    if w is not None and not run.dials:
         raise InputError(f"--w is for a residual safety filter, and {folder} is a {run.task_name} run. Leave it out.")
     if w is not None and not 0 <= w <= LARGEST_W:
         raise InputError(f"--w is {w}. Give a number from 0 to {LARGEST_W:g}, the range that filters are trained for.")

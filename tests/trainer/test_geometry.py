@@ -74,6 +74,7 @@ def test_fingertips_and_jacobians_match_mujoco(q):
     vectors, jacobians = np.array([[0.01, -0.02, 0.005], [0.0, 0.01, 0.02]]), np.zeros((2, 3, 5))
     for tip, jacobian in zip(tips, jacobians, strict=True):
         mujoco.mj_jacGeom(model, data, jacobian, None, tip)
+    jacobians[..., 0] = 0  # The wrist, which both fingers share.
     ours, given_vectors = fingers.jacobian(poses, poses.tip_m), torch.tensor(vectors).float()[..., None]
     pairs = list(zip(jacobians, vectors, strict=True))
     np.testing.assert_allclose(fingers.pressing(ours, given_vectors)[0], sum(j.T @ v for j, v in pairs), atol=1e-6)

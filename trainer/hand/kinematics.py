@@ -39,10 +39,8 @@ class Fingers(nn.Module):
     to_actuators: Tensor
     damping: Tensor
 
-    def __init__(
-        self, model: mujoco.MjModel, tip_geoms: Sequence[int], moment: NDArray[np.float64], still_wrist: bool = False
-    ) -> None:
-        """`still_wrist` leaves joints that fingers share out of the Jacobians: every finger would move them in full."""
+    def __init__(self, model: mujoco.MjModel, tip_geoms: Sequence[int], moment: NDArray[np.float64]) -> None:
+        """Joints that fingers share are left out of the Jacobians: every finger would move them in full."""
         super().__init__()
         data = mujoco.MjData(model)
         data.qpos[: moment.shape[1]] = 0
@@ -64,7 +62,7 @@ class Fingers(nn.Module):
                 hinge = model.jnt_type[joint] == mujoco.mjtJoint.mjJNT_HINGE
                 links[finger, level] = np.einsum("rm,mct->rct", np.linalg.solve(previous, frame)[:3], _motion(hinge))
                 joints[finger, level], is_hinge[finger, level], is_slide[finger, level] = joint, hinge, not hinge
-                if still_wrist and sum(joint in each for each in chains) > 1:
+                if sum(joint in each for each in chains) > 1:
                     is_hinge[finger, level] = is_slide[finger, level] = 0
                 previous = frame
             tip_m[finger] = np.linalg.solve(previous, [*data.geom_xpos[tip_geoms[finger]], 1])

@@ -25,7 +25,7 @@ class Controller(nn.Module):
 
     def __init__(self, scene: HandScene, symmetry_axis: Sequence[float] | None, actions: ActionConfig) -> None:
         super().__init__()
-        self.fingers = Fingers(scene.model, scene.tip_geoms, scene.moment, still_wrist=True)
+        self.fingers = Fingers(scene.model, scene.tip_geoms, scene.moment)
         self.surface = Surface(scene.spec)
         self.integrator = Integrator(scene.model, scene.moment, actions)
         self.orientations = Orientations(symmetry_axis)

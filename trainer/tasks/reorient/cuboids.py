@@ -68,7 +68,7 @@ def draw_shapes(half_size_m: Tensor, most_aspect: float, count: int, dice: Dice)
 
 def refit(scene: HandScene, grasps: Grasps, half_size_m: Tensor) -> Grasps:
     """Grasps of the scene's own cuboid, with each fingertip carried along as the cuboid stretches to (N, 3)."""
-    fingers = Fingers(scene.model, scene.tip_geoms, scene.moment, still_wrist=True)
+    fingers = Fingers(scene.model, scene.tip_geoms, scene.moment)
     own_m = torch.tensor(scene.model.geom_size[-1]).float()[:, None]
     frame = rotations.matrix(grasps.object_quat_wxyz).permute(1, 2, 0)
     tip_m = fingers(grasps.joint_pos).tip_m

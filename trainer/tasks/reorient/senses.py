@@ -53,7 +53,7 @@ class Senses(nn.Module):
 
     def __init__(self, scene: HandScene, middle_m: Sequence[float], points_a_side: int, new_samples: int) -> None:
         super().__init__()
-        self.fingers = Fingers(scene.model, scene.tip_geoms, scene.moment, still_wrist=True)
+        self.fingers = Fingers(scene.model, scene.tip_geoms, scene.moment)
         self._step_ago = min(new_samples, SAMPLES - 1)
         side_m = torch.linspace(-BASIS_REACH_M, BASIS_REACH_M, points_a_side)
         self.register_buffer("moment", torch.tensor(scene.moment).float())
