@@ -1,7 +1,6 @@
 """Why a search gave up, found by searching again with one cause taken away at a time."""
 
 from collections import Counter
-from dataclasses import replace
 
 import numpy as np
 from scipy.spatial import ConvexHull
@@ -9,6 +8,7 @@ from scipy.spatial import ConvexHull
 from graspgen.errors import NoGraspError
 from graspgen.prepare.grips import JAW_CLEARANCE_M
 from graspgen.prepare.plan import NO_NODES, Problem
+from graspgen.prepare.surface import pack_surface
 from graspgen.regions import Regions
 from graspgen.search.cpu import CpuSearch
 from graspgen.search.jaws import ROOM_M
@@ -102,13 +102,7 @@ def _cause(problem: Problem, region: np.ndarray, strictest: str) -> str:
     if scene.regions and not world[0].surface_points:
         return "The regions leave too little of the surface to touch: make --touch larger, or --avoid smaller"
     if scene.regions:
-        free = Problem.of(replace(scene, regions=Regions()), problem.grip, bool(problem.test.pick))
-        world[0].field_forbidden, world[0].surface, world[0].surface_points = (
-            0,
-            free.world[0].surface,
-            free.world[0].surface_points,
-        )
-        world[0].anchor = 0
+        pack_surface(world[0], Regions())
         if works(mass_kg, friction):
             return "The regions leave no opposite sides to hold it by: make --touch larger, or --avoid smaller"
         world[0] = problem.world[0]

@@ -16,7 +16,7 @@ from .table import hits_table, set_table
 from .vectors import add, load, store, sub
 
 _WEDGED_PER_LOAD = 11.5  # on one link; objects under 100 g count as 100 g
-_ATTEMPTS_PER_STRETCH = 64  # So many in a row scan the same part of the fingers' tables, which then stays in the cache.
+_ATTEMPTS_PER_STRETCH = 256  # So many in a row scan the same part of the fingers' tables, which so stays in the cache.
 _NEAR_MISSES = {
     Outcome.WEDGED: 0.2,
     Outcome.OBJECT_COLLISION: 0.1,
@@ -114,7 +114,7 @@ def attempt_grasp(
     if is_seed:
         outcome = find_all_candidates(world, scratch, quat_wxyz, position, key ^ attempt // _ATTEMPTS_PER_STRETCH)
     else:
-        outcome = propose_child(world, scratch, nodes, features, quat_wxyz, position, grasp)
+        outcome = propose_child(world, region, scratch, nodes, features, quat_wxyz, position, grasp)
     # Finding candidates costs more than a test, so a seed that comes close gets further tries with other candidates.
     patience = 1.0 if outcome == Outcome.ACCEPTED else 0.0
     while patience > 0.0:

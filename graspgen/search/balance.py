@@ -109,18 +109,21 @@ def _balance(world: World, scratch: Scratch, friction: float, weight_n: Vector, 
             effort, slope = _row_effort(world, scratch, row - 6, within_strength)
             scratch.matrix[row, row] += slope
             scratch.net_wrench[row] = -effort
+        # If λ's own terms lie in every cone, no force resists the motion λ, and there is no minimum.
+        unbounded = size == 6 and dot(weight_n, weight_n) == 0.0
         for contact in range(scratch.contacts):
             s0, s1, s2 = 1.0, 0.0, 0.0
             for row in range(size):
                 s0 += scratch.wrench[contact, 0, row] * multiplier[row]
                 s1 += scratch.wrench[contact, 1, row] * multiplier[row]
                 s2 += scratch.wrench[contact, 2, row] * multiplier[row]
+            unbounded &= s0 > 1.0 and (s0 - 1.0) ** 2 >= s1 * s1 + s2 * s2
             weight = 2.0 / (s0 * s0 - s1 * s1 - s2 * s2)
             store(scratch.cone_force, contact, (s0 * weight, -s1 * weight, -s2 * weight))
             _add_cone_term(scratch, size, contact, s0 * weight, -s1 * weight, -s2 * weight, weight)
             for row in range(size):
                 scratch.net_wrench[row] += scratch.contact_wrench[row]
-        if not factor(scratch, size):
+        if unbounded or not factor(scratch, size):
             return False
         for row in range(size):
             step[row] = scratch.net_wrench[row]

@@ -2,16 +2,16 @@
 
 import numpy as np
 
-from .field import edge_closeness, field_distance, is_forbidden
+from .field import field_distance, is_forbidden, is_within, voxel_edge_closeness, voxel_outward
 from .jit import kernel
 from .kinematics import object_pose
 from .records import (
     BLOCK,
     COST,
+    FIELD_UNIT_M,
     FORCE,
     MAX_CANDIDATES,
     MAX_SPHERES,
-    MAX_STRAINS,
     PALM_CHAIN,
     POINT,
     TORQUE,
@@ -33,8 +33,11 @@ _OFF = np.float32(-1e3)
 
 
 @kernel
-def _measure_probes(world: World, scratch: Scratch, first: int, count: int) -> None:
-    """Fill `scratch.probe_gap` (count,) with how far each entry from `first` is from touching, to the nearest voxel."""
+def _list_near_entries(world: World, scratch: Scratch, first: int, count: int) -> int:
+    """List in `scratch.near` the entries, counted from `first`, whose probes nearly touch. Returns how many they are.
+
+    Here and in `_keep_facing` no branch depends on a look-up, so that many can wait for memory at once.
+    """
     frame = object_pose(scratch)
     per_m = 1.0 / world.field_cell
     start = scale(sub(untransform(frame, ZERO), load(world.field_origin, 0)), per_m)
@@ -50,23 +53,36 @@ def _measure_probes(world: World, scratch: Scratch, first: int, count: int) -> N
             cell = np.int32(a * xs[index] + b * ys[index] + c * zs[index] + d)
             cell = min(max(cell, np.int32(0)), np.int32(size - 1))
             voxels[index] = voxels[index] * np.float32(size) + np.float32(cell)
+    near = np.uint64(0)
     for index in range(count):
-        scratch.probe_gap[index] = abs(world.field_distance[np.uint32(voxels[index])] - radii[index])
+        distance = np.float32(world.field_distance[np.uint32(voxels[index])]) * np.float32(FIELD_UNIT_M)
+        scratch.near[near] = index
+        near += np.uint64(abs(distance - radii[index]) < np.float32(NEAR_M))
+    return np.int64(near)
 
 
 @kernel
-def _add_candidate(world: World, scratch: Scratch, chain: int, entry: int) -> None:
+def _keep_facing(world: World, scratch: Scratch, first: int, near: int) -> int:
+    """Shorten `scratch.near` to the entries whose pads may push the object. Returns how many they are."""
+    frame, kept = object_pose(scratch), np.uint64(0)
+    for place in range(near):
+        index = scratch.near[kept] = scratch.near[place]
+        outward = rotate(frame, voxel_outward(world, np.uint32(scratch.probe_voxel[index])))
+        kept += np.uint64(-dot(outward, load(world.entry_effort[first + index], 0)) >= _MIN_FACING)
+    return np.int64(kept)
+
+
+@kernel
+def _add_candidate(world: World, scratch: Scratch, chain: int, entry: int, voxel: int) -> None:
     """If the entry may touch, add its unit force, its torque and arm about the anchor, and its cost as a candidate."""
     frame = object_pose(scratch)
     centre = untransform(frame, load_column(world.entry_probe, 0, entry))
     distance, outward = field_distance(world, centre)
     normal = rotate(frame, scale(outward, -1.0))
     point, effort, strain = add_scaled(centre, outward, -distance), world.entry_effort[entry], 0.0
-    if dot(normal, load(effort, 0)) < _MIN_FACING or entry_hits_table(world, scratch, chain, entry, NEAR_M):
+    if entry_hits_table(world, scratch, chain, entry, NEAR_M) or is_forbidden(world, point, outward):
         return
-    if is_forbidden(world, point, outward):
-        return
-    for row in range(1, 1 + MAX_STRAINS):
+    for row in range(1, 1 + world.strains):
         share = dot(normal, load(effort, row))
         strain = max(strain, share, -share * effort[row, 3])
     strain = min(strain * world.load_n, _MOST_STRAIN)
@@ -75,7 +91,7 @@ def _add_candidate(world: World, scratch: Scratch, chain: int, entry: int) -> No
     scratch.candidate_entry[chain, slot] = entry
     scratch.candidate_clear[chain, slot] = False
     table, arm = scratch.candidate[chain], rotate(frame, sub(point, load(world.anchor, 0)))
-    table[COST, slot] = _EDGE_COST * edge_closeness(world, point, outward) + _STRAIN_COST * strain
+    table[COST, slot] = _EDGE_COST * voxel_edge_closeness(world, voxel) + _STRAIN_COST * strain
     table[COST, slot] -= _SCOOP_GAIN * min(dot(normal, table_up(scratch)), _MOST_SCOOP)
     torque = scale(cross(arm, normal), 1.0 / world.object_radius)
     for axis in range(3):
@@ -90,13 +106,12 @@ def find_candidates(world: World, scratch: Scratch, chain: int, where: float) ->
     count = min(world.chain_scan[chain], world.table_count[posture, chain])
     first = world.table_start[posture, chain] + int(where * (world.table_count[posture, chain] - count + 1))
     for block in range(first, first + count, BLOCK):
-        size = min(BLOCK, first + count - block)
-        _measure_probes(world, scratch, block, size)
-        for index in range(size):
-            if scratch.probe_gap[index] < NEAR_M:
-                _add_candidate(world, scratch, chain, block + index)
-                if scratch.candidates[chain] == MAX_CANDIDATES:
-                    return
+        near = _list_near_entries(world, scratch, block, min(BLOCK, first + count - block))
+        for place in range(_keep_facing(world, scratch, block, near)):
+            index = scratch.near[place]
+            _add_candidate(world, scratch, chain, block + index, np.uint32(scratch.probe_voxel[index]))
+            if scratch.candidates[chain] == MAX_CANDIDATES:
+                return
 
 
 @kernel
@@ -106,7 +121,7 @@ def entry_hits_object(world: World, scratch: Scratch, chain: int, entry: int, pr
     for sphere in range(world.chain_spheres[chain]):
         centre = untransform(frame, load(world.entry_centres[entry], sphere))
         least = probe_gap_m if sphere < world.chain_probes[chain] else _CLEARANCE_M
-        if field_distance(world, centre)[0] - world.sphere_radius[chain, sphere] < least:
+        if is_within(world, centre, world.sphere_radius[chain, sphere] + least):
             return True
     return False
 

@@ -3,7 +3,7 @@
 import math
 
 from .convex import separation
-from .field import field_distance, is_forbidden, nearest_voxel
+from .field import field_distance, is_forbidden, is_within, nearest_voxel
 from .jit import inlined, kernel
 from .kinematics import object_pose, shape_pose
 from .records import PALM_CHAIN, Scratch, World
@@ -34,6 +34,18 @@ def is_near_box(world: World, shape: int, pose: Pose, point: Vector, distance_m:
     a, b, c = load(world.shape_size, shape)
     to_box = max(abs(x) - a, 0.0), max(abs(y) - b, 0.0), max(abs(z) - c, 0.0)
     return dot(to_box, to_box) <= distance_m * distance_m
+
+
+@inlined
+def _beyond_a_face(world: World, shape: int, pose: Pose, other: int, other_pose: Pose) -> bool:
+    """Whether the other shape's box lies wholly beyond a face of this one's."""
+    between, (a, b, c) = sub(other_pose[3], pose[3]), load(world.shape_size, other)
+    rounding, beyond = world.shape_rounding[shape] + world.shape_rounding[other], False
+    for axis in range(3):
+        x, y, z = unrotate(other_pose, pose[axis])
+        reach = world.shape_size[shape, axis] + rounding + a * abs(x) + b * abs(y) + c * abs(z)
+        beyond |= abs(dot(between, pose[axis])) > reach
+    return beyond
 
 
 @kernel
@@ -86,12 +98,11 @@ def hits_object(world: World, scratch: Scratch) -> bool:
     frame = object_pose(scratch)
     for shape in range(world.hand_shapes):
         centre = load(scratch.shape_centre, shape)
-        distance, outward = field_distance(world, untransform(frame, centre))
-        clear = distance > world.shape_bound[shape]
+        clear = not is_within(world, untransform(frame, centre), world.shape_bound[shape])
         for contact in range(scratch.contacts):
             clear = clear or shape == scratch.contact_shape[contact]
         if not clear:
-            inward = unit(rotate(frame, scale(outward, -1.0)))
+            inward = unit(rotate(frame, scale(field_distance(world, untransform(frame, centre))[1], -1.0)))
             if object_gap(world, scratch, shape, centre, inward, 1e-5)[0] <= 0.0:
                 scratch.culprit = world.shape_chain[shape]
                 return True
@@ -132,6 +143,10 @@ def hits_itself(world: World, scratch: Scratch, chain: int) -> bool:
         high = max(world.shape_chain[first], world.shape_chain[second])
         if chain == ALL_CHAINS or (high == chain and low in (chain, PALM_CHAIN)):
             first_pose, second_pose = shape_pose(world, scratch, first), shape_pose(world, scratch, second)
+            if _beyond_a_face(world, first, first_pose, second, second_pose):
+                continue
+            if _beyond_a_face(world, second, second_pose, first, first_pose):
+                continue
             if separation(world, first, first_pose, second, second_pose, unit(between), 0.0)[0] <= 0.0:
                 scratch.culprit = high if low == PALM_CHAIN or uniform(scratch) < 0.5 else low
                 return True

@@ -1,8 +1,9 @@
 """Inverse kinematics: bring each contact's shape to the object's surface, by damped least squares on the gaps."""
 
 from .collisions import object_gap, update_shape_centres
+from .convex import support
 from .jit import kernel
-from .kinematics import enforce_limits, forward_kinematics, object_pose, point_jacobian
+from .kinematics import enforce_limits, forward_kinematics, object_pose, point_jacobian, shape_pose
 from .linear import clear_matrix, factor, solve
 from .records import OBJECT_FRAME, Scratch, World
 from .table import TABLE_MARGIN_M, lowest_point, table_plane
@@ -92,6 +93,23 @@ def step_to_gap(world: World, scratch: Scratch, gap_m: float) -> bool:
             scratch.z[coordinate] += weight * scratch.gap_gradient[contact, coordinate]
     store(scratch.frame[OBJECT_FRAME], 3, position)
     return enforce_limits(world, scratch)
+
+
+@kernel
+def step_to_planes(world: World, scratch: Scratch) -> bool:
+    """Make every contact hover over the plane of its rough point and normal. That spares a round of exact gaps."""
+    forward_kinematics(world, scratch)
+    for contact in range(scratch.contacts):
+        shape, normal = scratch.contact_shape[contact], load(scratch.contact_normal, contact)
+        corner = support(world, shape, shape_pose(world, scratch, shape), normal)
+        gap = dot(normal, sub(load(scratch.contact_point, contact), corner)) - world.shape_rounding[shape]
+        if abs(gap) >= _MAX_GAP_M:
+            scratch.culprit = world.shape_chain[shape]
+            return False
+        scratch.contact_gap[contact] = gap
+        point_jacobian(world, scratch, contact, world.shape_frame[shape], corner)
+    _add_table_gaps(world, scratch)
+    return step_to_gap(world, scratch, HOVER_M)
 
 
 @kernel

@@ -4,16 +4,20 @@ import math
 
 import numpy as np
 
-from .contact_ik import follow_contact
+from .collisions import ALL_CHAINS, hits_itself, hits_object, update_shape_centres
+from .contact_ik import follow_contact, step_to_planes
 from .jit import kernel
 from .kinematics import enforce_limits, forward_kinematics, object_pose, set_object_pose
-from .records import BLOCK, PALM_CHAIN, Array, Grasp, Outcome, Scratch, World
+from .quality import quality_after_scaling
+from .records import BLOCK, PALM_CHAIN, Array, Grasp, Outcome, Region, Scratch, World
 from .rng import below, draw_rotation, uniform
+from .squeeze import squeeze
 from .vectors import (
     ZERO,
     Quaternion,
     Vector,
     add_scaled,
+    length,
     load,
     load_pose,
     load_quaternion,
@@ -28,6 +32,8 @@ from .vectors import (
 
 TURN_SHARE, SHIFT_SHARE, SHAPE_SHARE = 0.7, 0.3, 0.15
 """How far a child goes towards the random target's orientation, position and hand shape."""
+MOST_SHIFT_M = 0.012
+"""Longer shifts seldom keep their contacts, and the seeds cover the workspace already."""
 NEIGHBOURS = 256
 """The parent is the nearest among this many nodes."""
 RAD_PER_M, RAD_PER_TURN_RAD = 30.0, 8.0
@@ -35,6 +41,7 @@ RAD_PER_M, RAD_PER_TURN_RAD = 30.0, 8.0
 to every target, and their trees crowd out the others."""
 
 _FOLLOW_ROUNDS = 2
+_QUALITY_DOUBT = 0.3
 
 
 def node_features(grasps: Array, coordinates: int) -> Array:
@@ -76,14 +83,15 @@ def turn_towards(start: Quaternion, end: Quaternion, share: float) -> Quaternion
 
 
 @kernel
-def _step_from(world: World, scratch: Scratch, parent: Grasp, quat_wxyz: Quaternion, position: Vector) -> Outcome:
-    """Move the object and the hand towards the target, and let the touching fingers follow the object."""
+def _step_from(world: World, scratch: Scratch, parent: Grasp, quat_wxyz: Quaternion, position: Vector) -> bool:
+    """Move the object and the hand towards the target, and let the touching fingers follow. False if limits forbid."""
     parent_quat = load_quaternion(parent.quat_wxyz)
     before = pose_from(parent_quat, load(parent.object_pos, 0))
+    shift = sub(position, before[3])
     set_object_pose(
         scratch,
         turn_towards(parent_quat, quat_wxyz, TURN_SHARE),
-        add_scaled(before[3], sub(position, before[3]), SHIFT_SHARE),
+        add_scaled(before[3], shift, min(SHIFT_SHARE, MOST_SHIFT_M / length(shift))),
     )
     after = object_pose(scratch)
     for coordinate in range(world.coordinates):
@@ -96,6 +104,7 @@ def _step_from(world: World, scratch: Scratch, parent: Grasp, quat_wxyz: Quatern
         store(scratch.contact_in_link, contact, untransform(load_pose(scratch.frame, world.shape_frame[shape]), point))
         store(scratch.contact_point, contact, transform(after, untransform(before, point)))
         store(scratch.contact_normal, contact, rotate(after, unrotate(before, load(parent.contact_normal, contact))))
+        store(scratch.contact_force, contact, rotate(after, unrotate(before, load(parent.contact_force, contact))))
     for coordinate in range(world.coordinates):
         scratch.z[coordinate] += SHAPE_SHARE * (scratch.target[coordinate] - scratch.z[coordinate])
     for _ in range(_FOLLOW_ROUNDS):
@@ -106,8 +115,8 @@ def _step_from(world: World, scratch: Scratch, parent: Grasp, quat_wxyz: Quatern
                 link = load_pose(scratch.frame, world.shape_frame[shape])
                 follow_contact(world, scratch, contact, transform(link, load(scratch.contact_in_link, contact)))
         if not enforce_limits(world, scratch):
-            return Outcome.JOINT_LIMITS
-    return Outcome.ACCEPTED
+            return False
+    return True
 
 
 @kernel
@@ -138,9 +147,38 @@ def contact_centre(grasp: Grasp) -> Vector:
 
 
 @kernel
+def _is_too_weak(world: World, scratch: Scratch, parent: Grasp, child: Grasp, min_quality: float) -> bool:
+    """Whether the moved fingers can give too little of the parent's forces."""
+    squeeze(world, scratch, child)
+    factor = length(load(scratch.contact_force, 0)) / length(load(parent.contact_force, 0))
+    return quality_after_scaling(max(parent.quality, min_quality), factor) < min_quality - _QUALITY_DOUBT
+
+
+@kernel
 def propose_child(
-    world: World, scratch: Scratch, nodes: Array, features: Array, quat_wxyz: Quaternion, position: Vector, child: Grasp
+    world: World,
+    region: Region,
+    scratch: Scratch,
+    nodes: Array,
+    features: Array,
+    quat_wxyz: Quaternion,
+    position: Vector,
+    child: Grasp,
 ) -> Outcome:
-    """Step towards this pose of the object and a random hand shape: fill z, the pose, contacts and `child.parent`."""
+    """Step towards this pose of the object and a random hand shape: fill z, the pose, contacts and `child.parent`.
+
+    Most steps that will fail are plain to see before their contacts are exact, and end here.
+    """
     child.parent = choose_parent(world, scratch, features, quat_wxyz, position)
-    return _step_from(world, scratch, nodes[child.parent], quat_wxyz, position)
+    parent = nodes[child.parent]
+    if not _step_from(world, scratch, parent, quat_wxyz, position):
+        return Outcome.JOINT_LIMITS
+    if _is_too_weak(world, scratch, parent, child, region.min_quality):
+        return Outcome.WOULD_SLIP
+    if not step_to_planes(world, scratch):
+        return Outcome.CONTACT_LOST
+    forward_kinematics(world, scratch)
+    update_shape_centres(world, scratch)
+    if hits_itself(world, scratch, ALL_CHAINS):
+        return Outcome.SELF_COLLISION
+    return Outcome.OBJECT_COLLISION if hits_object(world, scratch) else Outcome.ACCEPTED

@@ -1,8 +1,8 @@
 """Look-ups in the object's distance field. Points and directions are in the object's frame."""
 
 from .jit import kernel
-from .records import World
-from .vectors import Vector, add_scaled, dot, load, scale, sub
+from .records import FIELD_UNIT_M, SLOPE_UNIT, World
+from .vectors import Vector, add_scaled, dot, length, load, scale, sub
 
 EDGE_HEIGHT_M = 0.012
 """How far off the surface its curvature is measured."""
@@ -22,26 +22,50 @@ def nearest_voxel(world: World, point: Vector) -> tuple[int, Vector]:
 
 
 @kernel
+def voxel_outward(world: World, voxel: int) -> Vector:
+    """Of unit length to within 1%, or zero inside the object."""
+    return scale(load(world.field_slope, voxel), SLOPE_UNIT)
+
+
+@kernel
+def voxel_edge_closeness(world: World, voxel: int) -> float:
+    return world.field_slope[voxel, 3] * SLOPE_UNIT
+
+
+@kernel
 def field_distance(world: World, point: Vector) -> tuple[float, Vector]:
     """The distance to the object, to first order about the nearest voxel, and the direction away from it."""
     voxel, offset = nearest_voxel(world, point)
-    outward = load(world.field_outward, voxel)
-    return world.field_distance[voxel] + dot(outward, offset), outward
+    outward = voxel_outward(world, voxel)
+    return world.field_distance[voxel] * FIELD_UNIT_M + dot(outward, offset), outward
+
+
+@kernel
+def is_within(world: World, point: Vector, distance_m: float) -> bool:
+    """Whether `field_distance` is under this. Most points are settled without the voxel's direction, a slow read."""
+    voxel, offset = nearest_voxel(world, point)
+    margin_m = world.field_distance[voxel] * FIELD_UNIT_M - distance_m
+    if margin_m * margin_m < dot(offset, offset):
+        margin_m += dot(voxel_outward(world, voxel), offset)
+    return margin_m < 0.0
 
 
 @kernel
 def surface_normal(world: World, surface_point: Vector, outward: Vector) -> Vector:
     """The outward normal as a fingertip feels it, near a point of the surface where it is about `outward`."""
-    return load(world.field_outward, nearest_voxel(world, add_scaled(surface_point, outward, _NORMAL_HEIGHT_M))[0])
+    normal = voxel_outward(world, nearest_voxel(world, add_scaled(surface_point, outward, _NORMAL_HEIGHT_M))[0])
+    return scale(normal, 1.0 / max(length(normal), 0.5))
 
 
 @kernel
 def is_forbidden(world: World, surface_point: Vector, outward: Vector) -> bool:
     """Whether the user's regions keep the hand off this point."""
+    if not world.has_regions:
+        return False
     return world.field_forbidden[nearest_voxel(world, add_scaled(surface_point, outward, world.field_cell))[0]] != 0
 
 
 @kernel
 def edge_closeness(world: World, surface_point: Vector, outward: Vector) -> float:
     """0 on a flat face, up to 1 at an edge."""
-    return float(world.field_edge[nearest_voxel(world, add_scaled(surface_point, outward, EDGE_HEIGHT_M))[0]])
+    return voxel_edge_closeness(world, nearest_voxel(world, add_scaled(surface_point, outward, EDGE_HEIGHT_M))[0])

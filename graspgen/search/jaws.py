@@ -53,7 +53,7 @@ def _trace(world: World, start: Vector, direction: Vector, most_m: float) -> tup
             break
         if distance < 1.5 * world.field_cell:
             facing = -dot(outward, direction)
-            return facing > 0.5, add_scaled(point, direction, distance / max(facing, 0.5)), outward
+            return facing > 0.5, add_scaled(point, direction, distance / max(facing, 0.5)), unit(outward)
         travelled_m += distance - world.field_cell
     return False, start, direction
 

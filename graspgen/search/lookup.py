@@ -9,6 +9,7 @@ from .field import EDGE_HEIGHT_M
 from .jit import entry_point, kernel
 from .kinematics import enforce_limits, forward_kinematics, point_jacobian
 from .records import (
+    FIELD_UNIT_M,
     MAX_ENTRIES,
     MAX_POSTURES,
     MAX_SHAPES,
@@ -18,6 +19,7 @@ from .records import (
     NO_CHAIN,
     PALM_CHAIN,
     SCRATCH,
+    SLOPE_UNIT,
     Array,
     Scratch,
     World,
@@ -34,7 +36,8 @@ _EXAMPLE_SPREAD = 0.2  # of each coordinate's range
 
 
 @entry_point
-def _measure_voxels(worlds: Array) -> None:
+def _measure_voxels(worlds: Array, distance_m: Array, outward: Array) -> None:
+    """Fill distance_m (voxels,), outward (voxels, 3) and `field_part`."""
     world = worlds[0]
     voxel, part, inward = 0, world.hand_shapes, (1.0, 0.0, 0.0)
     for i in range(world.field_shape[0]):
@@ -43,9 +46,8 @@ def _measure_voxels(worlds: Array) -> None:
                 point = add_scaled(load(world.field_origin, 0), (float(i), float(j), float(k)), world.field_cell)
                 pose = pose_from((1.0, 0.0, 0.0, 0.0), point)
                 gap, inward, _, part = nearest_part(world, _POINT_SHAPE, pose, part, inward, math.inf)
-                world.field_distance[voxel] = gap if gap > 0.0 else -world.field_cell
-                world.field_part[voxel] = part
-                store(world.field_outward, voxel, scale(inward, -1.0) if gap > 0.0 else ZERO)
+                distance_m[voxel], world.field_part[voxel] = gap if gap > 0.0 else -world.field_cell, part
+                store(outward, voxel, scale(inward, -1.0) if gap > 0.0 else ZERO)
                 voxel += 1
 
 
@@ -61,10 +63,13 @@ def fill_field(worlds: Array, bounds_m: Array) -> None:
     shape = np.floor(sides_m / cell_m).astype(int)
     world.field_cell, world.field_shape = cell_m, shape
     world.field_origin = bounds_m.mean(axis=0) - cell_m * (shape - 1) / 2
-    _measure_voxels(worlds)
-    outward = world.field_outward[: shape.prod()].reshape(*shape, 3)
-    curvature = sum(np.gradient(outward[..., axis], cell_m, axis=axis) for axis in range(3))
-    world.field_edge[: shape.prod()] = np.clip(EDGE_HEIGHT_M * np.ravel(curvature), 0, 1)
+    voxels = shape.prod()
+    distance_m, outward = np.empty(voxels, np.float32), np.empty((voxels, 3), np.float32)
+    _measure_voxels(worlds, distance_m, outward)
+    curvature = sum(np.gradient(outward[:, axis].reshape(shape), cell_m, axis=axis) for axis in range(3))
+    edge = np.clip(EDGE_HEIGHT_M * np.ravel(curvature), 0, 1)
+    world.field_distance[:voxels] = np.minimum(distance_m / FIELD_UNIT_M, np.iinfo(np.int16).max).round()
+    world.field_slope[:voxels] = (np.column_stack([outward, edge]) / SLOPE_UNIT).round()
 
 
 @kernel
@@ -107,6 +112,7 @@ def _store_strains(world: World, scratch: Scratch, effort: Array) -> None:
             store(effort, row, scale(lever, 1.0 / (forward + 1e-6)))
             effort[row, 3] = (forward + 1e-6) / (backward + 1e-6)
             row += 1
+    world.strains = max(world.strains, row - 1)
     for unused in range(row, 1 + MAX_STRAINS):
         store(effort, unused, ZERO)
 

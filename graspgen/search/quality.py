@@ -17,6 +17,7 @@ from .yielding import worst_give
 
 _POWER_PUSH, _POWER_OFFSET, _POWER_SLOPE = 1.2, -8.0, -2.8
 _SHAKEN = 1.65  # times its weight, as a picked object is
+_PER_LOG_SQUEEZE, _PER_LOG_SLIP = 1.9, 1.2
 _TRIPOD_COST = 1.5
 _MOST_SLIP = 4.0
 _CREEP_M = 0.003  # A finger that creeps this far up the object should still not be pushing it down.
@@ -25,7 +26,7 @@ _CREEP_M = 0.003  # A finger that creeps this far up the object should still not
 @kernel
 def _with_slip(hold: float, lift: float, slip: float) -> float:
     margin = math.log(min(slip, _MOST_SLIP) + 0.2)
-    return min(hold + 1.2 * margin, lift + 1.3 * margin)
+    return min(hold + _PER_LOG_SLIP * margin, lift + 1.3 * margin)
 
 
 @kernel
@@ -49,7 +50,7 @@ def predict_quality(world: World, scratch: Scratch, min_quality: float) -> float
     squeeze = math.log(total_n / world.load_n * world.friction / 0.6)
     hold = (
         0.5
-        + 1.9 * squeeze
+        + _PER_LOG_SQUEEZE * squeeze
         - 26.0 * (1.0 - squareness / total_n) * (0.6 / world.friction) ** 2
         - 1.4 * edge / total_n
         - 34.0 * length(centre) / total_n
@@ -62,6 +63,12 @@ def predict_quality(world: World, scratch: Scratch, min_quality: float) -> float
         return -math.inf
     slip = slip_load(world, scratch) / world.load_n
     return _with_slip(hold, lift, slip) if slip > 0.0 else -math.inf
+
+
+@kernel
+def quality_after_scaling(quality: float, factor: float) -> float:
+    """A fingertip grasp's, roughly, with all its forces times this factor. The push that makes it slip scales too."""
+    return quality + (_PER_LOG_SQUEEZE + _PER_LOG_SLIP) * math.log(factor)
 
 
 @kernel

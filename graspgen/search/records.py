@@ -26,7 +26,7 @@ MAX_SPHERES = 16
 MAX_STRAINS = 7
 MAX_ENTRIES = 65_536
 MAX_POSTURES = 24
-MAX_CANDIDATES = 24
+MAX_CANDIDATES = 32
 MAX_VOXELS = 131_072
 MAX_CELLS = 8192
 MAX_EXAMPLES = 1024
@@ -38,6 +38,8 @@ MAX_UNKNOWNS = MAX_COORDINATES + 6
 MAX_WRENCH = 6 + MAX_PASSIVE + MAX_ACTUATORS
 BLOCK = 128
 """Table entries and tree nodes are measured this many at a time, in loops that vectorise."""
+
+FIELD_UNIT_M, SLOPE_UNIT = 1e-5, 1 / 127
 
 ROOT_FRAME = 0
 OBJECT_FRAME = MAX_JOINTS + 1
@@ -156,17 +158,18 @@ WORLD = record(
     entry_sphere=("i1", MAX_ENTRIES),
     # Row 0 is the pad's direction. Each other row (v, r) is a servo, or a passive motion's friction: a unit push along
     # n takes the share max(v·n, -r v·n) of what it can give.
+    strains="i8",  # the most of those other rows in use
     entry_effort=("f4", MAX_ENTRIES, 1 + MAX_STRAINS, 4),
     entry_centres=("f4", MAX_ENTRIES, MAX_SPHERES, 3),
     entry_z=("f4", MAX_ENTRIES, MAX_COORDINATES),
-    # The object's distance field, in the object's frame.
+    # The object's distance field, in the object's frame. Small integers keep it in the processor's cache.
     field_origin=("f8", 1, 3),
     field_cell="f8",
     field_shape=("i8", 3),
-    field_distance=("f4", MAX_VOXELS),
-    field_outward=("f4", MAX_VOXELS, 3),
-    field_edge=("f4", MAX_VOXELS),
+    field_distance=("i2", MAX_VOXELS),  # in FIELD_UNIT_M
+    field_slope=("i1", MAX_VOXELS, 4),  # the outward direction, then the closeness of an edge, in SLOPE_UNIT
     field_part=("i2", MAX_VOXELS),
+    has_regions="i8",
     field_forbidden=("i1", MAX_VOXELS),  # the nearest point of the surface may not be touched
     object_radius="f8",
     # Points of the surface that may be touched, each with its outward normal, and where grasps gather among them.
@@ -251,7 +254,7 @@ SCRATCH = record(
     posture="i8",
     drawn_position=("f8", 1, 3),
     probe_voxel=("f4", BLOCK),
-    probe_gap=("f4", BLOCK),
+    near=("i4", BLOCK),
     candidates=("i8", MAX_CHAINS),
     candidate_entry=("i4", MAX_CHAINS, MAX_CANDIDATES),
     candidate_clear=("i1", MAX_CHAINS, MAX_CANDIDATES),  # known to be clear of the object

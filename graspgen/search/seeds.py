@@ -13,12 +13,13 @@ from .candidates import (
     pose_chain,
     remove_obstacle,
 )
+from .contact_ik import step_to_planes
 from .jit import kernel
 from .kinematics import object_pose, set_object_pose
 from .records import COST, FORCE, NO_CHAIN, OBJECT_FRAME, PALM_CHAIN, POINT, TORQUE, Outcome, Scratch, World
 from .rng import below, fixed_draw
 from .table import entry_hits_table, palm_in_table
-from .vectors import ZERO, Quaternion, Vector, add, add_scaled, dot, load, load_column, store, transform
+from .vectors import ZERO, Quaternion, Vector, add, add_scaled, dot, load, load_column, store, transform, unit
 
 MIN_CONTACTS = 3
 """Two contacts hold by torsional friction alone, which real fingertips and many simulators lack."""
@@ -180,11 +181,13 @@ def choose_contacts(world: World, scratch: Scratch) -> Outcome:
             pose_chain(world, scratch, chain, entry)
             scratch.contact_shape[contact] = world.sphere_shape[chain, world.entry_sphere[entry]]
             store(scratch.contact_point, contact, add(anchor, load_column(scratch.candidate[chain], POINT, slot)))
-            store(scratch.contact_normal, contact, load_column(scratch.candidate[chain], FORCE, slot))
+            store(scratch.contact_normal, contact, unit(load_column(scratch.candidate[chain], FORCE, slot)))
             scratch.contacts = contact + 1
         elif chain != PALM_CHAIN and not _pose_idle_finger(world, scratch, chain):
             return Outcome.OBJECT_COLLISION
-    return Outcome.ACCEPTED if scratch.contacts >= MIN_CONTACTS else Outcome.NO_OPPOSITION
+    if scratch.contacts < MIN_CONTACTS:
+        return Outcome.NO_OPPOSITION
+    return Outcome.ACCEPTED if step_to_planes(world, scratch) else Outcome.CONTACT_LOST
 
 
 @kernel
