@@ -45,36 +45,51 @@ def _runner(grip: Grip) -> Any:
     return cached_if_possible(cuda.jit, named_for_source(run), fastmath=True)
 
 
+class _Lane(threading.local):
+    """A thread's own stream, so that shards share the GPU, and its buffers: freeing one would stall every stream."""
+
+    def __init__(self) -> None:
+        self.stream, self._buffers = cuda.stream(), dict[str, Any]()
+
+    def buffer(self, name: str, size: int, dtype: np.dtype) -> Any:
+        if name not in self._buffers or self._buffers[name].size < size:
+            self._buffers[name] = cuda.device_array(2 * size, dtype, stream=self.stream)
+        return self._buffers[name][:size]
+
+    def upload(self, name: str, array: Array) -> Any:
+        if not array.size:
+            return cuda.to_device(array, stream=self.stream)
+        copy = self.buffer(name, array.size, array.dtype)
+        copy.copy_to_device(array.ravel(), stream=self.stream)
+        return copy.reshape(array.shape)
+
+    def download(self, array: Any) -> Array:
+        copy = array.copy_to_host(stream=self.stream)
+        self.stream.synchronize()
+        return copy
+
+
+_lanes = cache(_Lane)
+
+
 class CudaSearch:
-    """Like `CpuSearch`. Each calling thread has a stream of its own, so that shards share the GPU."""
+    """Like `CpuSearch`."""
 
     batch = 65_536
 
     def __init__(self, world: Array) -> None:
         self._coordinates = world[0].coordinates
-        self._world, self._run = cuda.to_device(world), _runner(Grip(world[0].grip))
-        self._local = threading.local()
+        self._world, self._run, self._lane = cuda.to_device(world), _runner(Grip(world[0].grip)), _lanes()
 
     def run(
         self, region: Array, nodes: Array, key: int, first: int, attempts: int, enough: int | None = None
     ) -> tuple[Array, Array]:
         """All attempts run side by side, so `enough` spares none."""
-        if not hasattr(self._local, "stream"):
-            self._local.stream = stream = cuda.stream()
-            self._local.found = cuda.device_array(self.batch, GRASP, stream=stream)
-        stream, found = self._local.stream, self._local.found
-        inputs = (
-            region,
-            nodes,
-            node_features(nodes, self._coordinates),
-            np.zeros(attempts, np.uint8),
-            np.zeros(1, np.int32),
-        )
-        on_region, on_nodes, features, outcomes, count = (cuda.to_device(array, stream=stream) for array in inputs)
-        launch = self._run[-(-attempts // _BLOCK_THREADS), _BLOCK_THREADS, stream]
-        launch(self._world, on_region, on_nodes, features, key, first, outcomes, found, count)
-        outcomes = outcomes.copy_to_host(stream=stream)
-        stream.synchronize()
-        grasps = found[: np.count_nonzero(outcomes == Outcome.ACCEPTED)].copy_to_host(stream=stream)
-        stream.synchronize()
+        lane, features = self._lane, node_features(nodes, self._coordinates)
+        inputs = lane.upload("region", region), lane.upload("nodes", nodes), lane.upload("features", features)
+        outcomes, found = lane.buffer("outcomes", attempts, np.dtype(np.uint8)), lane.buffer("found", attempts, GRASP)
+        launch = self._run[-(-attempts // _BLOCK_THREADS), _BLOCK_THREADS, lane.stream]
+        launch(self._world, *inputs, key, first, outcomes, found, lane.upload("count", np.zeros(1, np.int32)))
+        outcomes = lane.download(outcomes)
+        grasps = lane.download(found[: np.count_nonzero(outcomes == Outcome.ACCEPTED)])
         return grasps[np.argsort(grasps["attempt"])], outcomes

@@ -2,6 +2,7 @@ import os
 import pickle
 import subprocess
 import sys
+from collections import Counter
 
 import numpy as np
 import pytest
@@ -11,9 +12,11 @@ from scipy import stats
 from scipy.spatial.transform import Rotation
 
 from graspgen.prepare.plan import NO_NODES
-from graspgen.search.expansion import RAD_PER_M, RAD_PER_TURN_RAD, nearest_node, node_features
-from graspgen.search.records import SCRATCH
-from graspgen.search.rng import draw_rotation, start_stream
+from graspgen.search.attempt import judge_proposal, start_attempt
+from graspgen.search.expansion import RAD_PER_M, RAD_PER_TURN_RAD, nearest_node, node_features, propose_child
+from graspgen.search.records import GRASP, SCRATCH, Outcome
+from graspgen.search.rng import draw_pose, draw_rotation, start_stream
+from graspgen.search.vectors import ZERO
 from tests.graspgen.search.states import planned, seeds
 
 
@@ -54,6 +57,20 @@ def test_an_attempt_does_not_depend_on_those_before_it(hand, children):
         assert np.array_equal(together[field], np.concatenate([found[field] for found, _ in alone]))
 
 
+@pytest.mark.parametrize("hand", ["leap", "shadow"])
+def test_few_steps_that_end_early_would_have_passed_every_test(hand):
+    plan, nodes = planned(hand, "cube"), seeds(hand, "cube")
+    world, region, verdicts = plan.world[0], plan.samplers[0].inner_region[0], Counter()
+    scratch, child, features = np.zeros(1, SCRATCH)[0], np.zeros(1, GRASP)[0], node_features(nodes, world.coordinates)
+    with np.errstate(over="ignore"):
+        for attempt in range(100):
+            start_attempt(region, scratch, 3, attempt, child)
+            early = propose_child(world, region, scratch, nodes, features, *draw_pose(scratch, region, ZERO), child)
+            if early != Outcome.ACCEPTED:
+                verdicts[judge_proposal(world, region, scratch, child) == Outcome.ACCEPTED] += 1
+    assert verdicts[False] >= 30 and verdicts[True] <= 0.1 * verdicts.total()
+
+
 SIMULATE = """
 import pickle, sys
 from graspgen.search.cuda import CudaSearch
@@ -64,7 +81,8 @@ pickle.dump([search.run(region, nodes, 3, 0, 12) for nodes in batches], sys.stdo
 
 
 def test_the_cuda_kernel_under_the_simulator_agrees_with_the_cpu():
-    plan, batches = planned("leap", "cube"), [NO_NODES, seeds("leap", "cube")[:40]]
+    plan, batches = planned("leap", "cube"), [NO_NODES]
+    batches += [seeds("leap", "cube")[:count] for count in (20, 60, 50)]  # Buffers grow, and are used again.
     simulated = subprocess.run(
         [sys.executable, "-c", SIMULATE],
         input=pickle.dumps((plan.world, plan.samplers[0].inner_region, batches)),

@@ -12,11 +12,12 @@ from graspgen.hands import load_hand
 from graspgen.prepare.packing import pack_world
 from graspgen.scene import build_scene
 from graspgen.search.collisions import ALL_CHAINS, hits_itself, hits_object, update_shape_centres
+from graspgen.search.contact_ik import HOVER_M, step_to_planes
 from graspgen.search.convex import separation
-from graspgen.search.field import edge_closeness, field_distance
-from graspgen.search.kinematics import enforce_limits, point_jacobian, shape_pose
+from graspgen.search.field import edge_closeness, field_distance, is_within
+from graspgen.search.kinematics import enforce_limits, object_pose, point_jacobian, shape_pose
 from meshes import load_solid
-from tests.graspgen.search.states import mujoco_jacobian, planned, posed
+from tests.graspgen.search.states import grasping, mujoco_jacobian, planned, posed, seeds
 
 SEEDS = st.integers(0, 2**32 - 1)
 
@@ -143,3 +144,23 @@ def test_edges_are_told_from_faces():
     world = planned("leap", "cube").world[0]
     assert edge_closeness(world, (0.03, 0.0, 0.0), (1.0, 0.0, 0.0)) == pytest.approx(0, abs=1e-3)
     assert edge_closeness(world, (0.03, 0.03, 0.0), (0.5**0.5, 0.5**0.5, 0.0)) > 0.8
+
+
+@given(seed=SEEDS)
+def test_the_quick_look_up_agrees_with_the_distance(packed, seed):
+    world, point = packed("leap")[1], tuple(np.random.default_rng(seed).normal(size=3) * 0.04)
+    distance_m = field_distance(world, point)[0]
+    for more_m in (-0.01, -1e-4, 1e-4, 0.01):
+        assert is_within(world, point, distance_m + more_m) == (more_m > 0)
+
+
+def test_one_step_to_the_planes_makes_sunken_fingertips_hover():
+    plan, gaps_m = planned("leap", "cube"), []
+    for grasp in seeds("leap", "cube")[:20]:
+        scratch, _ = grasping(plan, grasp)
+        assert step_to_planes(plan.world[0], scratch)
+        z, position = scratch.z[:16], object_pose(scratch)[3]
+        model, data = plan.scene.model, posed(plan.scene, plan.world[0], z, position, grasp.quat_wxyz)[1]
+        for shape in grasp.contact_shape[: grasp.contacts]:
+            gaps_m.append(mujoco.mj_geomDistance(model, data, shape, model.ngeom - 1, 1.0, None))
+    np.testing.assert_allclose(gaps_m, HOVER_M, atol=1.5e-4)
