@@ -16,7 +16,7 @@ import numpy as np
 import tyro
 from matplotlib.figure import Figure
 
-from graspgen.building.workers import core_count
+from graspgen.common.cores import core_count
 from trainer import train
 from trainer.runs.loop import Iteration
 from trainer.runs.trials import Sampling, follow

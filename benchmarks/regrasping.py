@@ -16,7 +16,7 @@ from pathlib import Path
 import tyro
 
 from graspgen import InputError, build_grasps
-from graspgen.building.workers import core_count
+from graspgen.common.cores import core_count
 from pipelines.evaluate import percent
 from trainer.runs.run import Run
 from trainer.runs.trials import Sampling

@@ -16,7 +16,7 @@ import torch
 import tyro
 from matplotlib.figure import Figure
 
-from graspgen.building.workers import core_count
+from graspgen.common.cores import core_count
 from trainer import load_run
 from trainer.commands.loading import find_frozen
 from trainer.runs.trials import Sampling

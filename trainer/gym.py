@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike, NDArray
 from tensordict import TensorDict
 from torch import Tensor
 
-from graspgen.building.workers import core_count
+from graspgen.common.cores import core_count
 from graspgen.errors import InputError
 from graspgen.sets.grasp_set import GraspSet, load_grasps
 from trainer.config import apply_settings

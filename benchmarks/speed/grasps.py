@@ -17,7 +17,7 @@ from benchmarks.speed.bench import Bench, Built
 from benchmarks.speed.measuring import python
 from benchmarks.speed.tables import MISSED, Row, figure, guarded
 from graspgen import GraspSet, HoldProtocol, HoldTest, load_grasps, scene_qpos
-from graspgen.building.workers import core_count
+from graspgen.common.cores import core_count
 
 SEEDS_TIMED, CHECKS_TIMED = 40_000, 20_000
 ROUGH_ROWS = 40

@@ -14,7 +14,7 @@ from benchmarks.speed.grasps import collision_checks_per_s, held_per_s
 from benchmarks.speed.measuring import command
 from benchmarks.speed.tables import Row, at_least, at_most, figure, guarded
 from graspgen import load_grasps
-from graspgen.building.workers import core_count
+from graspgen.common.cores import core_count
 
 ROWS, CATALOGUE_ROWS = 100_000, 1000
 THIN_SHARE = 0.2

@@ -6,7 +6,7 @@ import threading
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
@@ -113,9 +113,10 @@ class SetBuild:
     def _fill(self, staging: Staging, scene: Scene, fields: dict[str, Any]) -> Manifest:
         options = self.options.search
         if self.workers.local_threads > 1:
-            threading.Thread(target=_import_ahead).start()
+            _import_ahead()
         with self.stopwatch.stage("planning"):
-            plan = self.workers.share(plan_search, scene, options.seed, options.device, options.pick, options.grip)
+            choices = options.seed, options.device, options.pick, options.grip
+            plan = self.workers.share(plan_search, scene, *choices, self.workers.threads_for_one_task)
             fields |= self.workers.call(_describe_plan, plan)
         set_bytes = estimate_bytes(self.hand, dataclasses.replace(options, grip=fields["grip"]))
         store = open_store(staging, set_bytes, self.progress)
@@ -165,10 +166,10 @@ class SetBuild:
                 packers.shutdown(cancel_futures=True)
 
 
+@cache
 def _import_ahead() -> None:
-    """Arrow and cards each import a large library on first use. The pilot leaves a core free for that."""
-    to_array(np.zeros(1))
-    Card.parse("")
+    """Arrow and cards each import a large library on first use. The pilot's kernels leave the interpreter free."""
+    threading.Thread(target=lambda: (to_array(np.zeros(1)), Card.parse(""))).start()
 
 
 def _is_exactly(grasps: GraspSet, origin: dict[str, Any]) -> bool:

@@ -2,11 +2,12 @@
 
 import ctypes
 import itertools
-import os
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, CancelledError, Executor, Future, ThreadPoolExecutor, wait
 from typing import Any, Self, TypeVar
+
+from graspgen.common.cores import core_count
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -24,6 +25,8 @@ class Workers:
 
     def __init__(self, threads: int | None = None, executor: Executor | None = None) -> None:
         self.local_threads = threads or core_count()
+        self.threads_for_one_task = 1 if executor else self.local_threads
+        """How many a task may start while the others wait for it, as they do for a pilot."""
         self._closed = False
         self._cores = threading.Semaphore(self.local_threads)
         self._executor = executor or ThreadPoolExecutor(self.local_threads)
@@ -63,7 +66,7 @@ class Workers:
         """Run whole builds, several at once, so that the serial stages of one leave no core idle."""
         if len(objects) == 1 or self._objects_at_once() == 1:
             return [build(item) for item in objects]
-        indices = range(len(objects))
+        indices, self.threads_for_one_task = range(len(objects)), 1
         results = dict(
             as_finished(lambda index: self._objects.start(build, objects[index]), indices, self._objects_at_once)
         )
@@ -133,8 +136,3 @@ def as_finished(
     finally:
         for future in running:
             future.cancel()
-
-
-def core_count() -> int:
-    """The cores that this process may use, which under SLURM or taskset are fewer than the machine's."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

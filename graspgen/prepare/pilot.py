@@ -1,6 +1,8 @@
 """The pilot: a short search that learns where grasps are found, and how good they can be, and makes the plan."""
 
 import math
+from concurrent.futures import ThreadPoolExecutor
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -28,13 +30,15 @@ _BOX_QUANTILE, _LEAST_BOX_M = 0.02, 0.004
 _SURE_SHARE, _CARRYING_SHARE, _TRIALS = 0.95, 0.5, 24
 
 
-def plan_search(scene: Scene, seed: int, device: str = "cpu", pick: str | None = None, grip: str = "auto") -> Plan:
+def plan_search(
+    scene: Scene, seed: int, device: str = "cpu", pick: str | None = None, grip: str = "auto", threads: int = 1
+) -> Plan:
     """Raises `NoGraspError` if the pilot finds next to nothing. The pilot runs on the CPU whatever the device."""
     require_device(device)
     first, *others = grips_to_try(scene.hand, grip)
-    pilot = _Pilot(Problem.of(scene, first, bool(pick)), seed, pick)
+    pilot = _Pilot(Problem.of(scene, first, bool(pick)), seed, pick, threads)
     if others and (share := pilot.share_held()) < _CARRYING_SHARE:
-        other = _Pilot(Problem.of(scene, others[0], bool(pick)), seed, pick)
+        other = _Pilot(Problem.of(scene, others[0], bool(pick)), seed, pick, threads)
         if other.share_held() > share or (not pilot.going and other.is_too_weak):
             pilot = other
     if not pilot.going:
@@ -45,9 +49,9 @@ def plan_search(scene: Scene, seed: int, device: str = "cpu", pick: str | None =
 class _Pilot:
     """Runs when it is made. `going` are the searches that found enough."""
 
-    def __init__(self, problem: Problem, seed: int, pick: str | None) -> None:
+    def __init__(self, problem: Problem, seed: int, pick: str | None, threads: int) -> None:
         self._problem, self._seed, self._rng = problem, seed, np.random.default_rng(seed)
-        given_m = problem.scene.hand.workspace_m
+        self._threads, given_m = threads, problem.scene.hand.workspace_m
         self._box_m = EVERYWHERE_M if given_m is None else given_m
         climbs = problem.grip == Grip.POWER or (pick == "table" and problem.grip == Grip.FINGERTIP)
         floor = _CLIMBING_FLOOR_QUALITY if climbs else FLOOR_QUALITY
@@ -63,7 +67,8 @@ class _Pilot:
         if climbs:
             self._climb()
         if self._searches[0].has_examples:
-            self.going = [search for search in self.going if search.any_succeeds()]
+            with ThreadPoolExecutor(threads) as pool:
+                self.going = list(compress(self.going, pool.map(PilotSearch.any_succeeds, self.going)))
 
     def share_held(self) -> float:
         """Of the rows that it would give: predicted where that leaves no doubt, else from a few simulations."""
@@ -107,7 +112,7 @@ class _Pilot:
     def _run_round(self, searches: list[PilotSearch], wanted: int, most_attempts: int) -> None:
         self._fill_tables(_PILOT_ENTRIES)
         for search in searches:
-            search.run_round(self._rng, self._box_m, wanted, most_attempts)
+            search.run_round(self._rng, self._box_m, wanted, most_attempts, self._threads)
 
     def _climb(self) -> None:
         """The cross-entropy method: search again around the better grasps alone, until they reach the full quality."""

@@ -1,6 +1,7 @@
 """The pilot's search with the object in the air, or in one of its resting poses."""
 
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -28,7 +29,7 @@ FLOOR_QUALITY, FAIR_QUALITY, FULL_QUALITY = 0.0, 1.5, 4.0
 FEWEST_GRASPS = 8
 _BEST_SHARE = 0.45
 _FEWEST_FAIR_SHARE = 0.1
-_BATCH = 256
+_BATCH, _LEAST_PER_THREAD = 256, 64
 _LEAST_EFFORT_SHARE = 0.1  # of a round, for an unlikely resting pose
 _MOST_TRIALS = 16
 _DENSE_SHARE = 0.95
@@ -104,16 +105,27 @@ class PilotSearch:
         self.floor, self.found_per_attempt = self.bar, self.seed_yield
         self.grasps = self.grasps[self.grasps["quality"] >= self.floor]
 
-    def run_round(self, rng: np.random.Generator, box_m: np.ndarray, wanted: int, most_attempts: int) -> None:
+    def run_round(
+        self, rng: np.random.Generator, box_m: np.ndarray, wanted: int, most_attempts: int, threads: int
+    ) -> None:
+        """What it finds doesn't depend on the number of threads."""
         problem, region, effort = self.problem, self.region(box_m, cells=2), max(self.share, _LEAST_EFFORT_SHARE)
         key, filters = int(rng.integers(2**63)), problem.filters(region, self.index)
+
+        def attempt(first: int, end: int) -> tuple[np.ndarray, Counter[str]]:
+            grasps, outcomes = problem.search("cpu").run(region, NO_NODES, key, first, end - first)
+            rejections = Counter(count_reasons(Outcome, outcomes))
+            return apply_filters(filters, problem.rows(grasps), rejections)[RECORD], rejections
+
         attempts, found = 0, NO_NODES
-        while attempts < effort * most_attempts / problem.attempt_cost and len(found) < effort * wanted:
-            batch = max(_BATCH, attempts // 4)
-            grasps, outcomes = problem.search("cpu").run(region, NO_NODES, key, attempts, batch)
-            self.rejections.update(count_reasons(Outcome, outcomes))
-            found = np.concatenate([found, apply_filters(filters, problem.rows(grasps), self.rejections)[RECORD]])
-            attempts += batch
+        with ThreadPoolExecutor(threads) as pool:
+            while attempts < effort * most_attempts / problem.attempt_cost and len(found) < effort * wanted:
+                batch = max(_BATCH, attempts // 4)
+                ends = np.linspace(attempts, attempts + batch, 1 + min(threads, batch // _LEAST_PER_THREAD), dtype=int)
+                for grasps, rejections in pool.map(attempt, ends[:-1].tolist(), ends[1:].tolist()):
+                    self.rejections.update(rejections)
+                    found = np.concatenate([found, grasps])
+                attempts += batch
         self.grasps, self.found_per_attempt = np.concatenate([self.grasps, found]), (len(found) + 1) / attempts
 
     def trial_rows(self, count: int) -> Columns:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from graspgen.building.workers import core_count
+from graspgen.common.cores import core_count
 from graspgen.errors import InputError
 from trainer.commands.loading import load_run
 from trainer.options import EvaluateOptions, StressOptions, TrialOptions

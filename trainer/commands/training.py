@@ -11,7 +11,7 @@ from typing import Any
 import torch
 from filelock import FileLock, Timeout
 
-from graspgen.building.workers import core_count
+from graspgen.common.cores import core_count
 from graspgen.common.files import DRAFT_PREFIX
 from graspgen.errors import InputError
 from graspgen.sets.grasp_set import GraspSet, StoredSet, load_grasps

@@ -4,7 +4,6 @@ cache/NAME_grasp_50k_sSCALE.npy    float32 (N, 23): 16 joints, then the object's
 assets/cylinder/NAME/object.urdf   the object at scale 1. Both load the URDFs in there as the type `cylinder_NAME`
 """
 
-import os
 import re
 import shutil
 from concurrent.futures import ThreadPoolExecutor
@@ -12,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
+from graspgen.common.cores import core_count
 from graspgen.common.progress import Progress
 from graspgen.errors import InputError
 from graspgen.scene import OBJECT, scene_qpos
@@ -71,7 +71,7 @@ def _cache(selection: Selection, hand: HandMatch, test: ResetTest, progress: Pro
     qpos, found = scene_qpos(rows), []
     progress.stage(f"resetting {selection.name}", len(qpos))
     batches = [slice(start, start + ROWS_AT_ONCE) for start in range(0, len(qpos), ROWS_AT_ONCE)]
-    with ThreadPoolExecutor(selection.options.workers or os.cpu_count()) as pool:
+    with ThreadPoolExecutor(selection.options.workers or core_count()) as pool:
         for joints in pool.map(lambda batch: test.holding_joints(qpos[batch], rows["ctrl"][batch]), batches):
             found.append(joints)
             progress.advance(len(joints))

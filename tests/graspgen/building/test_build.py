@@ -32,7 +32,7 @@ class LastNote(Progress):
 def plan_each_scene_once():
     plans, plan_search = {}, build.plan_search
 
-    def remembered(scene, seed, device, pick, grip):
+    def remembered(scene, seed, device, pick, grip, threads):
         key = (
             scene.xml.partition("\n")[2],
             seed,
@@ -41,7 +41,7 @@ def plan_each_scene_once():
             scene.regions.members,
         )  # The first line has the object's name.
         if key not in plans:
-            plans[key] = plan_search(scene, seed, device, pick, grip)
+            plans[key] = plan_search(scene, seed, device, pick, grip, threads)
         return plans[key]
 
     with pytest.MonkeyPatch.context() as patch:

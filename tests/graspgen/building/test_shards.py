@@ -78,7 +78,7 @@ def test_children_descend_from_earlier_rows_that_are_near_but_not_the_same():
 
 
 def test_a_shard_depends_on_its_description_alone():
-    again = plan_search(planned("leap", "cube").scene, seed=0)
+    again = plan_search(planned("leap", "cube").scene, seed=0, threads=3)
     same = make_shard(again, Shard("train", 0, 100, 500, 1000))
     assert same.rejections == made("leap", "cube").rejections
     for name, column in made("leap", "cube").columns.items():
