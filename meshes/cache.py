@@ -15,7 +15,7 @@ from meshes.atomic import atomic_file
 Arrays = dict[str, np.ndarray]
 
 # Raise this when a change to this package alters what it computes.
-_VERSION = 5
+_VERSION = 6
 
 
 def cache_folder() -> Path:

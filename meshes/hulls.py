@@ -27,7 +27,7 @@ def planes_of(points_m: np.ndarray) -> np.ndarray:
 
 def heights_m(planes: np.ndarray, points_m: np.ndarray) -> np.ndarray:
     """How far each point stands above the highest plane: negative inside the hull."""
-    step = 1 + 200_000 // len(planes)
+    step = 1 + 40_000 // len(planes)  # So many heights stay in the cache.
     chunks_m = (points_m[start : start + step] for start in range(0, max(len(points_m), 1), step))
     return np.concatenate([(planes[:, :3] @ chunk_m.T + planes[:, 3:]).max(axis=0) for chunk_m in chunks_m])
 

@@ -31,7 +31,6 @@ class Surface:
 
     def sample(self, count: int) -> np.ndarray:
         """(count, 3) points, uniform by area and the same on every call."""
-        import trimesh
-
-        mesh = trimesh.Trimesh(self.vertices, self.faces, process=False)
-        return trimesh.sample.sample_surface(mesh, count, seed=0)[0]
+        rng, areas = np.random.default_rng(0), self.areas
+        triangles = self.vertices[self.faces[rng.choice(len(areas), count, p=areas / areas.sum())]]
+        return np.einsum("nc,nci->ni", rng.dirichlet(np.ones(3), count), triangles)
