@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from concurrent.futures import Future
+from contextlib import suppress
 from enum import StrEnum
 from typing import TYPE_CHECKING
 
@@ -263,10 +264,11 @@ class Tracker:
 
 
 def _numbers(name: str, given: ArrayLike, count: int) -> np.ndarray:
-    values = np.array(given, float)
-    if values.shape != (count,) or not np.isfinite(values).all():
-        raise InputError(f"{name} must be {count} finite numbers, not {given!r}.")
-    return values
+    with suppress(TypeError, ValueError):
+        values = np.array(given, float)
+        if values.shape == (count,) and np.isfinite(values).all():
+            return values
+    raise InputError(f"{name} must be {count} finite numbers, not {given!r}.")
 
 
 def _orientation(name: str, given: ArrayLike) -> np.ndarray:

@@ -12,7 +12,7 @@ from graspgen.search.collisions import object_gap
 from graspgen.search.convex import separation
 from graspgen.search.field import field_distance
 from graspgen.search.jit import kernel
-from graspgen.search.kinematics import object_pose, point_velocity, shape_pose
+from graspgen.search.kinematics import add_speeds, object_pose, shape_pose
 from graspgen.search.linear import add_residual, clear_matrix, factor, solve
 from graspgen.search.records import OBJECT_FRAME, PALM_CHAIN, ROOT_FRAME, Array, Scratch, World
 from graspgen.search.vectors import (
@@ -51,19 +51,15 @@ def clear_row(world: World, row: Array) -> None:
 
 
 @kernel
-def add_speeds(world: World, scratch: Scratch, frame: int, point: Vector, direction: Vector, row: Array) -> None:
+def add_rates(world: World, scratch: Scratch, frame: int, point: Vector, direction: Vector, row: Array) -> None:
     """Add to row (coordinates + 6,) how fast each unknown moves a point of a frame along `direction`."""
     if frame == OBJECT_FRAME:
         lever = cross(sub(point, object_pose(scratch)[3]), direction)
         for axis in range(3):
             row[world.coordinates + axis] += direction[axis]
             row[world.coordinates + 3 + axis] += lever[axis]
-        return
-    while frame != ROOT_FRAME:
-        speed = dot(direction, point_velocity(world, scratch, frame, point))
-        for term in range(world.joint_terms[frame - 1]):
-            row[world.term_index[frame - 1, term]] += speed * world.term_weight[frame - 1, term]
-        frame = world.joint_parent[frame - 1]
+    else:
+        add_speeds(world, scratch, frame, point, direction, row)
 
 
 @kernel
@@ -72,8 +68,8 @@ def fill_parting(
 ) -> None:
     """Fill the row with how fast each unknown moves the second frame away from the first, at a point."""
     clear_row(world, row)
-    add_speeds(world, scratch, second, point, direction, row)
-    add_speeds(world, scratch, first, point, scale(direction, -1.0), row)
+    add_rates(world, scratch, second, point, direction, row)
+    add_rates(world, scratch, first, point, scale(direction, -1.0), row)
 
 
 @kernel

@@ -159,10 +159,11 @@ def test_a_bent_wrist_is_undone_as_mujoco_moves_the_palm():
     assert np.flatnonzero(wrist.actuators).tolist() == [0, 1]
 
 
-def test_readings_that_are_not_finite_are_refused():
+@pytest.mark.parametrize("pos", [[np.nan, 0, 0], {"x": 0, "y": 0, "z": 0}, "0 0 0"])
+def test_readings_that_are_not_finite_numbers_are_refused(pos):
     planner, rows = cube()
     with pytest.raises(InputError, match="object_pos must be 3 finite numbers"):
-        planner.tracker(rows["ctrl"][0]).step(rows["joint_pos"][0], [np.nan, 0, 0], (1, 0, 0, 0), GRAVITY)
+        planner.tracker(rows["ctrl"][0]).step(rows["joint_pos"][0], pos, (1, 0, 0, 0), GRAVITY)
 
 
 def test_the_grip_carries_the_object_and_the_fingers_as_mujoco_weighs_them():
