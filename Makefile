@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable
 
-.PHONY: grasps audit train test
+.PHONY: grasps audit train test lint pytest
 
 grasps: .venv/.base
 	$(BIN)/python -m pipelines.build_grasps duck --total 20000 --out data/out/quick --overwrite
@@ -17,11 +17,16 @@ train: .venv/.train
 	$(BIN)/python -m pipelines.evaluate data/out/quick/run --episodes 60
 
 test: .venv/.dev
+	$(MAKE) --jobs 2 lint pytest
+
+lint: .venv/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/lint-imports --no-cache --no-logo
 	$(BIN)/mypy
-	$(BIN)/python -m pytest -q --numprocesses 2 --dist loadfile --max-worker-restart 0
+
+pytest: .venv/.dev
+	$(BIN)/python -m pytest -q --numprocesses 2 --dist worksteal --max-worker-restart 0
 
 $(BIN)/python:
 	$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "graspgen needs Python 3.11 or later: make PYTHON=...")'
@@ -36,5 +41,5 @@ $(BIN)/python:
 	touch $@ .venv/.base
 
 .venv/.dev: pyproject.toml constraints.txt | $(BIN)/python
-	$(INSTALL) '.[dev,train,view,cluster]'
+	$(INSTALL) '.[dev,train,view,cluster]' --no-compile
 	touch $@ .venv/.train .venv/.base
