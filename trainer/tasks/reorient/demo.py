@@ -36,7 +36,8 @@ def _frames(
     while True:
         if result != "reached":
             world.reset_to(only, starts[rng.below(len(starts), 1)])
-        goal = draw_goals(config, world.pose.quat_wxyz, rng)
+        world.update_estimate()
+        goal = draw_goals(config, world.estimate.quat_wxyz, rng)  # The target time must not tell the true pose.
         world.set_goals(only, goal)
         target = f"target {float(goal.speed_rad_s):.1f} rad/s" * config.objective.paced
         for _ in range(int(horizon_steps(config, goal, max(config.objective.extra_s)))):

@@ -10,6 +10,8 @@ from trainer.tasks.reorient.config import SMALL, Objective, ReorientConfig, Rewa
 
 @dataclass(frozen=True)
 class GaitsConfig(ReorientConfig):
+    """The grip servo takes the place of `moves`, so those have no effect."""
+
     gait_actions: ActionConfig = field(default_factory=ActionConfig)
     grip_servo: GripServoConfig = field(default_factory=GripServoConfig)
     """These two come from the frozen policy. They move the filter's output, within what `actions` allows."""
