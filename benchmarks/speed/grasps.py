@@ -19,7 +19,7 @@ from benchmarks.speed.tables import MISSED, Row, figure, guarded
 from graspgen import GraspSet, HoldProtocol, HoldTest, load_grasps, scene_qpos
 from graspgen.common.cores import core_count
 
-SEEDS_TIMED, CHECKS_TIMED = 40_000, 20_000
+CHECKS_TIMED = 20_000
 ROUGH_ROWS = 40
 STATE = ["joint_pos", "object_pos", "object_quat_wxyz", "ctrl"]
 
@@ -47,6 +47,12 @@ def held_per_s(built: Built, share_held: float | None = None) -> float:
     manifest = load_grasps(built.folder).manifest
     share = manifest["share_held"] if share_held is None else share_held
     return sum(manifest["rows"].values()) * share / built.cost.seconds
+
+
+def seeds_per_s(built: Built) -> float:
+    """On every core, while the build searched for seeds and filtered them."""
+    manifest = load_grasps(built.folder).manifest
+    return core_count() * manifest["kept"]["seeds"] / manifest["shard_seconds"]["seeds"]
 
 
 def collision_checks_per_s(folder: Path) -> float:
@@ -81,13 +87,10 @@ def _row(name: str, figures: dict[str, float], targets: dict[str, tuple[float, f
 
 
 def _measure(bench: Bench, mesh: str | Path, hand: str) -> tuple[str, dict[str, float]]:
-    more, seed_count = shlex.split(bench.options.build_options), bench.scaled(SEEDS_TIMED, least=50)
+    more = shlex.split(bench.options.build_options)
     bench.warm_up(mesh, *more, hand=hand)
-    seeds = bench.build(mesh, seed_count, "--seeds", seed_count, "--test", 0, "--verify", "none", *more, hand=hand)
-    seeds_per_s = seed_count / load_grasps(seeds.folder).manifest["seconds"]["searching"]
-    checks_per_s = collision_checks_per_s(seeds.folder)
-
     built = bench.build(mesh, bench.totals[1], *more, hand=hand)
+    checks_per_s = collision_checks_per_s(built.folder)
     grasps = load_grasps(built.folder)
     judged = _judged(bench, grasps)
     pushes = tuple(map(tuple, np.random.default_rng(0).normal(size=(6, 3))))
@@ -98,8 +101,8 @@ def _measure(bench: Bench, mesh: str | Path, hand: str) -> tuple[str, dict[str, 
         "Peak GB": round(built.cost.peak_gb, 2),
         "Held (%)": 100 * judged["share_held"],
         "Rough (%)": 100 * float(rough.mean()),
-        "Seeds/s": seeds_per_s,
-        "Checks a seed": checks_per_s / seeds_per_s,
+        "Seeds/s": seeds_per_s(built),
+        "Checks a seed": checks_per_s / seeds_per_s(built),
     }
     if bench.options.judge:
         figures |= {

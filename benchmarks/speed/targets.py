@@ -10,11 +10,12 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from benchmarks.speed.bench import Bench
-from benchmarks.speed.grasps import collision_checks_per_s, held_per_s
+from benchmarks.speed.grasps import collision_checks_per_s, held_per_s, seeds_per_s
 from benchmarks.speed.measuring import command
 from benchmarks.speed.tables import Row, at_least, at_most, figure, guarded
-from graspgen import load_grasps
+from graspgen import InputError, load_grasps
 from graspgen.common.cores import core_count
+from graspgen.prepare.plan import require_device
 
 ROWS, CATALOGUE_ROWS = 100_000, 1000
 THIN_SHARE = 0.2
@@ -25,7 +26,9 @@ Meshes = Sequence[str | Path]
 
 def rows(bench: Bench) -> Iterator[Row]:
     meshes = bench.options.meshes or bench.options.objects
-    for part in (_default_build, _new_meshes, _catalogue, _table_catalogue, _first_build):
+    if not bench.options.meshes:
+        yield {"What": "No MESH was given. Built-in objects need no convex parts found, which flatters the new meshes."}
+    for part in (_default_build, _new_meshes, _catalogue, _table_catalogue, _first_build, _on_a_gpu):
         yield from guarded(part.__name__.strip("_"), part(bench, meshes))
 
 
@@ -43,19 +46,19 @@ def _default_build(bench: Bench, meshes: Meshes) -> Iterator[Row]:
 
 def _new_meshes(bench: Bench, meshes: Meshes) -> Iterator[Row]:
     bench.warm_up(meshes[0])
-    rates, checks_a_seed = {}, {False: dict[str, float](), True: dict[str, float]()}
+    rates, checks_a_row, checks_a_seed = {}, [], {False: dict[str, float](), True: dict[str, float]()}
     for mesh in meshes:
         (built,) = bench.build_new([mesh], bench.scaled(ROWS, least=50), "--test", 0)
-        manifest, name = load_grasps(built.folder).manifest, built.folder.name
-        sides_m, seed_s = manifest["object"]["extents_m"], manifest["shard_seconds"]["seeds"] / core_count()
-        checks = seed_s * collision_checks_per_s(built.folder)
-        checks_a_seed[min(sides_m) < THIN_SHARE * max(sides_m)][name] = checks / manifest["kept"]["seeds"]
-        rates[name] = held_per_s(built)
+        sides_m, name = load_grasps(built.folder).manifest["object"]["extents_m"], built.folder.name
+        checks_per_s, rates[name] = collision_checks_per_s(built.folder), held_per_s(built)
+        checks_a_seed[min(sides_m) < THIN_SHARE * max(sides_m)][name] = checks_per_s / seeds_per_s(built)
+        checks_a_row.append(checks_per_s / rates[name])
     for thin, what, most in ((False, "A seed, in checks", 8), (True, "A seed on a thin object, in checks", 14)):
         if each := checks_a_seed[thin]:
             yield at_most(what, statistics.geometric_mean(each.values()), most, _listed(each))
     what = f"{bench.scaled(ROWS, least=50):,} rows of a new mesh, the whole command, in held rows/s"
-    yield at_least(what, statistics.geometric_mean(rates.values()), 11_700, _listed(rates))
+    basis = f"{figure(statistics.geometric_mean(checks_a_row))} checks a row; {_listed(rates)}"
+    yield at_least(what, statistics.geometric_mean(rates.values()), 11_700, basis)
 
 
 def _catalogue(bench: Bench, meshes: Meshes, *options: str, most: int = 130_000) -> Iterator[Row]:
@@ -85,6 +88,18 @@ def _first_build(bench: Bench, _: Meshes) -> Iterator[Row]:
     )
     basis = f"500 rows of `duck`, which then take {figure(warm)} s"
     yield at_most("A first-ever build, compiling included, in seconds", cold, 15, basis)
+
+
+def _on_a_gpu(bench: Bench, meshes: Meshes) -> Iterator[Row]:
+    what, least = "A default build with `--device cuda`, the whole command, in held rows/s", 200_000
+    try:
+        require_device("cuda")
+    except InputError:
+        yield {"What": what, "Figure": "not measured", "Target": f"at least {least:,} on an H100", "From": "no GPU"}
+        return
+    bench.warm_up(meshes[0], "--device", "cuda")
+    gpu, cpu = (bench.build(meshes[0], bench.totals[1], *options) for options in (("--device", "cuda"), ()))
+    yield at_least(what, held_per_s(gpu), least, f"{figure(held_per_s(cpu))} on the {core_count()} cores alone")
 
 
 def _listed(figures: dict[str, float]) -> str:

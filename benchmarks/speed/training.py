@@ -60,14 +60,13 @@ def _identification(bench: Bench) -> Row:
 def _rows_of_task(bench: Bench, name: str, runs: dict[str, Path], exporting: Cost) -> Iterator[Row]:
     """A task that builds on another shares its world, and so is measured at one size."""
     task, has_own_scene = find_task(name), name == "open-cabinet"
-    grasps = None if has_own_scene else _cube(bench, 20_000)
+    grasps = None if has_own_scene else _cube(bench)
     options = {"grasps": grasps, "frozen": tuple(runs[other.name] for other in task.builds_on)}
     envs = bench.tenfold(task.presets["small"].learning.envs, least=8)
     samples = envs[0] * bench.scaled(CABINET_STEPS_A_STAGE if has_own_scene else STEPS_A_STAGE)
     trainings = [call(_train, name, runs[name], envs[0], samples, options)]
     if not task.builds_on:
-        # A small set, since reorient first settles every row that it will start from.
-        first_stage = {"stage": next(iter(task.stages)), "grasps": None if has_own_scene else _cube(bench, 1000)}
+        first_stage = {"stage": next(iter(task.stages)), "grasps": grasps}
         trainings.append(call(_train, name, bench.folder(), envs[1], 1, first_stage))
     yield from _training_rows(name, trainings)
 
@@ -82,8 +81,8 @@ def _rows_of_task(bench: Bench, name: str, runs: dict[str, Path], exporting: Cos
         yield row(f"`{name}`: `play` to a GIF", [cost], PHYSICS, [Cost(cost.result)], [seconds], "s of motion")
 
 
-def _cube(bench: Bench, total: int) -> Path:
-    return bench.build("cube", bench.scaled(total, least=200), "--verify", "none").folder
+def _cube(bench: Bench) -> Path:
+    return bench.build("cube", bench.scaled(20_000, least=200), "--verify", "none").folder
 
 
 def _training_rows(name: str, trainings: Sequence[Cost]) -> Iterator[Row]:

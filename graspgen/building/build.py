@@ -228,7 +228,7 @@ def _add_up_tallies(shards: list[Shard], store: ShardStore) -> dict[str, Any]:
     return {
         "kept": {"seeds": seeds, "expansion": sum(shard.rows for shard in shards) - seeds},
         "rejections": store.add_up(shards, "rejections"),
-        "shard_seconds": {stage: round(spent, 2) for stage, spent in seconds.items()},
+        "shard_seconds": {stage: round(spent, 3) for stage, spent in seconds.items()},
     }
 
 

@@ -162,7 +162,7 @@ class _Stage:
             self.rejections.update(count_reasons(Outcome, outcomes[:attempts]))
             self._attempts += attempts
             if self._plan.attempt_cost * self._attempts > _FREE_ATTEMPTS + _ATTEMPTS_PER_ROW * self._kept:
-                raise give_up(self._plan, self._region, self._name, self._kept, self.rejections)
+                raise give_up(self._plan, self._region, self._name, self._kept, self.rejections, not len(nodes))
         return join_rows(batches)
 
     def _filter(self, found: np.ndarray, goal: int) -> list[Columns]:

@@ -36,8 +36,13 @@ _ADVICE = {
 }
 
 
-def give_up(problem: Problem, region: np.ndarray, stage: str, kept: int, rejections: Counter[str]) -> NoGraspError:
-    """Names the test that rejected most attempts, the strictest one if that is another, and the cause."""
+def give_up(
+    problem: Problem, region: np.ndarray, stage: str, kept: int, rejections: Counter[str], of_seeds: bool = True
+) -> NoGraspError:
+    """Names the test that rejected most attempts, the strictest one if that is another, and the cause.
+
+    Children take several tests twice, so for them the counts don't tell which is strictest.
+    """
     scene, attempts = problem.scene, kept + rejections.total()
     commonest, (strictest, strictness) = rejections.most_common(1)[0][0], strictest_test(kept, rejections)
     size = " × ".join(f"{1e3 * side:.0f}" for side in scene.solid.extents_m)
@@ -46,7 +51,7 @@ def give_up(problem: Problem, region: np.ndarray, stage: str, kept: int, rejecti
         f"({size} mm, {1e3 * scene.mass_kg:g} g): {stage} found {kept} grasps in {attempts:,} attempts. "
         f"The test {commonest} rejected most of them ({rejections[commonest] / attempts:.0%})"
     )
-    if strictest != commonest:
+    if of_seeds and strictest != commonest:
         message += f", and {strictest} {strictness:.0%} of those that reached it"
     return NoGraspError(f"{message}. {_cause(problem, region, strictest)}.")
 

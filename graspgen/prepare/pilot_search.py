@@ -117,7 +117,7 @@ class PilotSearch:
             rejections = Counter(count_reasons(Outcome, outcomes))
             return apply_filters(filters, problem.rows(grasps), rejections)[RECORD], rejections
 
-        attempts, found = 0, NO_NODES
+        attempts, (found, _) = 0, attempt(0, 0)  # Kernels compile on this thread, where Ctrl-C can stop them.
         with ThreadPoolExecutor(threads) as pool:
             while attempts < effort * most_attempts / problem.attempt_cost and len(found) < effort * wanted:
                 batch = max(_BATCH, attempts // 4)

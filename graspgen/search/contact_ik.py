@@ -24,10 +24,8 @@ _FOLLOW_DAMPING_M = 0.01
 
 @kernel
 def follow_contact(world: World, scratch: Scratch, contact: int, on_finger: Vector) -> None:
-    """One damped step of a finger's own coordinates that brings a point of it towards the contact's point."""
-    shape = scratch.contact_shape[contact]
-    chain, jacobian = world.shape_chain[shape], scratch.jacobian[contact]
-    point_jacobian(world, scratch, contact, world.shape_frame[shape], on_finger)
+    """After that point's `point_jacobian`: one damped step of a finger that brings it towards the contact's point."""
+    chain, jacobian = world.shape_chain[scratch.contact_shape[contact]], scratch.jacobian[contact]
     clear_matrix(scratch, 3, _FOLLOW_DAMPING_M**2)
     for coordinate in range(world.coordinates):
         if world.coordinate_chain[coordinate] == chain:

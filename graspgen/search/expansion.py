@@ -7,7 +7,7 @@ import numpy as np
 from .collisions import ALL_CHAINS, hits_itself, hits_object, update_shape_centres
 from .contact_ik import follow_contact, step_to_planes
 from .jit import kernel
-from .kinematics import enforce_limits, forward_kinematics, object_pose, set_object_pose
+from .kinematics import enforce_limits, forward_kinematics, object_pose, point_jacobian, set_object_pose
 from .quality import quality_after_scaling
 from .records import BLOCK, PALM_CHAIN, Array, Grasp, Outcome, Region, Scratch, World
 from .rng import below, draw_rotation, uniform
@@ -32,8 +32,6 @@ from .vectors import (
 
 TURN_SHARE, SHIFT_SHARE, SHAPE_SHARE = 0.7, 0.3, 0.15
 """How far a child goes towards the random target's orientation, position and hand shape."""
-MOST_SHIFT_M = 0.012
-"""Longer shifts seldom keep their contacts, and the seeds cover the workspace already."""
 NEIGHBOURS = 256
 """The parent is the nearest among this many nodes."""
 RAD_PER_M, RAD_PER_TURN_RAD = 30.0, 8.0
@@ -87,11 +85,10 @@ def _step_from(world: World, scratch: Scratch, parent: Grasp, quat_wxyz: Quatern
     """Move the object and the hand towards the target, and let the touching fingers follow. False if limits forbid."""
     parent_quat = load_quaternion(parent.quat_wxyz)
     before = pose_from(parent_quat, load(parent.object_pos, 0))
-    shift = sub(position, before[3])
     set_object_pose(
         scratch,
         turn_towards(parent_quat, quat_wxyz, TURN_SHARE),
-        add_scaled(before[3], shift, min(SHIFT_SHARE, MOST_SHIFT_M / length(shift))),
+        add_scaled(before[3], sub(position, before[3]), SHIFT_SHARE),
     )
     after = object_pose(scratch)
     for coordinate in range(world.coordinates):
@@ -111,9 +108,11 @@ def _step_from(world: World, scratch: Scratch, parent: Grasp, quat_wxyz: Quatern
         forward_kinematics(world, scratch)
         for contact in range(scratch.contacts):
             shape = scratch.contact_shape[contact]
+            frame = world.shape_frame[shape]
+            on_link = transform(load_pose(scratch.frame, frame), load(scratch.contact_in_link, contact))
+            point_jacobian(world, scratch, contact, frame, on_link)
             if world.shape_chain[shape] != PALM_CHAIN:
-                link = load_pose(scratch.frame, world.shape_frame[shape])
-                follow_contact(world, scratch, contact, transform(link, load(scratch.contact_in_link, contact)))
+                follow_contact(world, scratch, contact, on_link)
         if not enforce_limits(world, scratch):
             return False
     return True

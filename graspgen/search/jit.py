@@ -36,12 +36,19 @@ def _source_sha256(*folders: Path) -> str:
     return hashlib.sha256(b"".join(map(Path.read_bytes, files))).hexdigest()
 
 
+def _is_ours(value: object) -> bool:
+    return inspect.isfunction(value) and value.__module__.startswith("graspgen.")
+
+
 def named_for_source(function: Function) -> Function:
     """Numba's cache watches a function's own file alone, but it names its files after the function.
 
-    So the name gets a hash of the kernels that it may call: the search's, and those of its own folder.
+    So the name gets a hash of the kernels that it may call: the search's, and those of each folder that its own file
+    takes a function from.
     """
-    function.__qualname__ += "_" + _source_sha256(Path(__file__).parent, Path(inspect.getfile(function)).parent)[:12]
+    ours = [each for each in (function, *function.__globals__.values()) if _is_ours(each)]
+    folders = sorted({Path(__file__).parent, *(Path(inspect.getfile(each)).parent for each in ours)})
+    function.__qualname__ += "_" + _source_sha256(*folders)[:12]
     return function
 
 

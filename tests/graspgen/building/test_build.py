@@ -38,6 +38,7 @@ def plan_each_scene_once():
             seed,
             pick,
             grip,
+            threads,
             scene.regions.members,
         )  # The first line has the object's name.
         if key not in plans:

@@ -14,7 +14,7 @@ from scipy.spatial.transform import Rotation
 from graspgen.prepare.plan import NO_NODES
 from graspgen.search.attempt import judge_proposal, start_attempt
 from graspgen.search.expansion import RAD_PER_M, RAD_PER_TURN_RAD, nearest_node, node_features, propose_child
-from graspgen.search.records import GRASP, SCRATCH, Outcome
+from graspgen.search.records import GRASP, PALM_CHAIN, SCRATCH, Outcome
 from graspgen.search.rng import draw_pose, draw_rotation, start_stream
 from graspgen.search.vectors import ZERO
 from tests.graspgen.search.states import planned, seeds
@@ -66,9 +66,22 @@ def test_few_steps_that_end_early_would_have_passed_every_test(hand):
         for attempt in range(100):
             start_attempt(region, scratch, 3, attempt, child)
             early = propose_child(world, region, scratch, nodes, features, *draw_pose(scratch, region, ZERO), child)
-            if early != Outcome.ACCEPTED:
-                verdicts[judge_proposal(world, region, scratch, child) == Outcome.ACCEPTED] += 1
-    assert verdicts[False] >= 30 and verdicts[True] <= 0.1 * verdicts.total()
+            verdicts[early == Outcome.ACCEPTED, judge_proposal(world, region, scratch, child) == Outcome.ACCEPTED] += 1
+    assert verdicts[False, False] >= 30 and verdicts[False, True] <= 0.15 * verdicts[True, True]
+
+
+def test_a_step_with_the_palm_touching_reads_nothing_that_an_earlier_attempt_left():
+    plan, nodes = planned("leap", "cube"), seeds("leap", "cube")[:1].copy()
+    world, region, outcomes = plan.world[0], plan.samplers[0].inner_region[0], []
+    nodes["contact_shape"][:, 0] = np.flatnonzero(world.shape_chain == PALM_CHAIN)[0]
+    pose = tuple(nodes[0]["quat_wxyz"].tolist()), tuple(nodes[0]["object_pos"][0].tolist())
+    for left_over in (0, 1e3):
+        scratch, child = np.zeros(1, SCRATCH)[0], np.zeros(1, GRASP)[0]
+        scratch.jacobian = left_over
+        with np.errstate(over="ignore"):
+            propose_child(world, region, scratch, nodes, node_features(nodes, 16), *pose, child)
+        outcomes.append(scratch.contact_force.tolist())
+    assert outcomes[0] == outcomes[1]
 
 
 SIMULATE = """

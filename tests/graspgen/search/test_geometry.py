@@ -16,6 +16,7 @@ from graspgen.search.contact_ik import HOVER_M, step_to_planes
 from graspgen.search.convex import separation
 from graspgen.search.field import edge_closeness, field_distance, is_within
 from graspgen.search.kinematics import enforce_limits, object_pose, point_jacobian, shape_pose
+from graspgen.search.lookup import fill_field
 from meshes import load_solid
 from tests.graspgen.search.states import grasping, mujoco_jacobian, planned, posed, seeds
 
@@ -138,6 +139,13 @@ def test_the_field_matches_brute_force_near_the_object():
     assert len(errors) > 100
     assert np.median(errors) < 5e-5
     assert errors.max() < 1.5e-3
+
+
+def test_the_field_of_a_large_object_understates_distances_beyond_its_range():
+    worlds = planned("leap", "cube").world.copy()
+    fill_field(worlds, np.array([[-1.0] * 3, [1.0] * 3]))
+    assert field_distance(worlds[0], (0.23, 0.0, 0.0))[0] == pytest.approx(0.2, abs=1e-3)
+    assert 0.3 < field_distance(worlds[0], (0.9, 0.0, 0.0))[0] < 0.87
 
 
 def test_edges_are_told_from_faces():

@@ -25,7 +25,8 @@ from trainer.tasks.reorient.policy import STAGES, load_policy
 from trainer.tasks.reorient.starts import StartPool
 from trainer.tasks.reorient.trials import TurnTrials, plot, stored_starts, turn_to_goal
 
-TRIED_STARTS = 2400
+TRIED_STARTS = 1024
+"""Few, since a new run waits for them to settle before it learns."""
 TRIAL_SEED = 2**31 - 1
 """Not a seed that training is likely to use, so that the trials' cuboids are new to it."""
 
