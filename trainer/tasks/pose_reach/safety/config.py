@@ -21,7 +21,7 @@ class FinalConfig(PoseReachConfig):
 
 @dataclass(frozen=True)
 class Residual:
-    w: float = 0.8
+    w: float = 0.9
     """The correction weight wherever `--w` gives none. Training draws its own."""
     l1: bool = False
     """Charge for the correction's absolute size, not its square."""
