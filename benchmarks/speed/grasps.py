@@ -19,7 +19,7 @@ from benchmarks.speed.tables import MISSED, Row, figure, guarded
 from graspgen import GraspSet, HoldProtocol, HoldTest, load_grasps, scene_qpos
 from graspgen.common.cores import core_count
 
-CHECKS_TIMED = 20_000
+CHECKS_TIMED = 80_000
 ROUGH_ROWS = 40
 STATE = ["joint_pos", "object_pos", "object_quat_wxyz", "ctrl"]
 
@@ -103,6 +103,7 @@ def _measure(bench: Bench, mesh: str | Path, hand: str) -> tuple[str, dict[str, 
         "Rough (%)": 100 * float(rough.mean()),
         "Seeds/s": seeds_per_s(built),
         "Checks a seed": checks_per_s / seeds_per_s(built),
+        "Checks/s": checks_per_s,
     }
     if bench.options.judge:
         figures |= {
