@@ -58,7 +58,7 @@ def _list_near_entries(world: World, scratch: Scratch, first: int, count: int) -
         distance = np.float32(world.field_distance[np.uint32(voxels[index])]) * np.float32(FIELD_UNIT_M)
         scratch.near[near] = index
         near += np.uint64(abs(distance - radii[index]) < np.float32(NEAR_M))
-    return np.int64(near)
+    return int(near)
 
 
 @kernel
@@ -67,9 +67,9 @@ def _keep_facing(world: World, scratch: Scratch, first: int, near: int) -> int:
     frame, kept = object_pose(scratch), np.uint64(0)
     for place in range(near):
         index = scratch.near[kept] = scratch.near[place]
-        outward = rotate(frame, voxel_outward(world, np.uint32(scratch.probe_voxel[index])))
+        outward = rotate(frame, voxel_outward(world, int(scratch.probe_voxel[index])))
         kept += np.uint64(-dot(outward, load(world.entry_effort[first + index], 0)) >= _MIN_FACING)
-    return np.int64(kept)
+    return int(kept)
 
 
 @kernel
@@ -109,7 +109,7 @@ def find_candidates(world: World, scratch: Scratch, chain: int, where: float) ->
         near = _list_near_entries(world, scratch, block, min(BLOCK, first + count - block))
         for place in range(_keep_facing(world, scratch, block, near)):
             index = scratch.near[place]
-            _add_candidate(world, scratch, chain, block + index, np.uint32(scratch.probe_voxel[index]))
+            _add_candidate(world, scratch, chain, block + index, int(scratch.probe_voxel[index]))
             if scratch.candidates[chain] == MAX_CANDIDATES:
                 return
 
