@@ -136,10 +136,11 @@ def test_a_finger_that_the_others_can_spare_lifts_and_lands_again(cube_run, cube
     hold_outputs(world, 10)
     spared = Balance(world.controller.touch(world.readings)).normal_forces(1 - torch.eye(4)).sum(1).argmax(dim=0)
     lifted, start_m = torch.nn.functional.one_hot(spared, 4).bool(), world.object_pos.clone()
+    touched = lifted & world.contacts().tip_touches  # In a grasp of three, the spare finger may be far away.
     hold_outputs(world, 10, press=-1.0 * lifted)
-    assert world.contacts().tip_touches[lifted].float().mean() < 0.1
+    assert touched.sum() > 25 and world.contacts().tip_touches[touched].float().mean() < 0.1
     hold_outputs(world, 10)
-    assert world.contacts().tip_touches[lifted].float().mean() > 0.8
+    assert world.contacts().tip_touches[touched].float().mean() > 0.8
     assert (world.object_pos - start_m).norm(dim=1).quantile(0.8) < 0.01
 
 
