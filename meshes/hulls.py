@@ -55,7 +55,7 @@ def corners_of(points_m: np.ndarray) -> np.ndarray:
 def simple_hulls(points_m: np.ndarray, tolerance_m: float) -> list[ConvexPart]:
     """The points' hull as one part or, where MAX_PART_VERTICES corners would miss it by the tolerance, as several."""
     all_m = corners_of(points_m)
-    corners_m, miss_m = simplify_hull(all_m)
+    corners_m, miss_m = _fewer_corners(all_m, MAX_PART_VERTICES, _CORNER_TOLERANCE_M)
     if miss_m <= tolerance_m:
         return [hull_of(_pruned(corners_m, all_m, miss_m))]
     return [part for half_m in _halves(hull_of(points_m)) for part in simple_hulls(half_m, tolerance_m)]
@@ -64,11 +64,12 @@ def simple_hulls(points_m: np.ndarray, tolerance_m: float) -> list[ConvexPart]:
 def simplify_hull(
     points_m: np.ndarray, max_corners: int = MAX_PART_VERTICES, tolerance_m: float = _CORNER_TOLERANCE_M
 ) -> tuple[np.ndarray, float]:
-    """At most `max_corners` of the hull's corners, and how far the hull stands out from theirs.
+    """At most `max_corners` of the hull's corners, and how far the hull stands out from theirs."""
+    return _fewer_corners(corners_of(points_m), max_corners, tolerance_m)
 
-    The corner that stands out most is added until the rest are close; closer on a thin hull, which so keeps its depth.
-    """
-    waiting_m = corners_of(points_m)
+
+def _fewer_corners(waiting_m: np.ndarray, max_corners: int, tolerance_m: float) -> tuple[np.ndarray, float]:
+    """The corner that stands out most is added until the rest are close; closer on a thin hull, to keep its depth."""
     if len(waiting_m) <= _TOO_FEW_TO_THIN_OUT:
         return waiting_m, 0.0
     close_m = min(tolerance_m, np.ptp(waiting_m @ principal_axes(waiting_m)[0]) / 6)

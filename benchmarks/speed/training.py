@@ -27,6 +27,7 @@ STEPS_A_STAGE = 24
 CABINET_STEPS_A_STAGE = 320  # Enough to get past the reach, which has no contacts.
 LEAST_SHARE_OF_PHYSICS = {"pose-reach": 0.8}
 LEAST_SAMPLES_PER_S = {"open-cabinet": 12_000}
+POLICY_THAT_REGRASPS = Path(__file__).parents[2] / "data/policies/pose-reach"
 PHYSICS = "its physics alone"
 
 
@@ -62,6 +63,8 @@ def _rows_of_task(bench: Bench, name: str, runs: dict[str, Path], exporting: Cos
     task, has_own_scene = find_task(name), name == "open-cabinet"
     grasps = None if has_own_scene else _cube(bench)
     options = {"grasps": grasps, "frozen": tuple(runs[other.name] for other in task.builds_on)}
+    if name == "reorient-gaits":
+        options["frozen"] = (POLICY_THAT_REGRASPS,)
     envs = bench.tenfold(task.presets["small"].learning.envs, least=8)
     samples = envs[0] * bench.scaled(CABINET_STEPS_A_STAGE if has_own_scene else STEPS_A_STAGE)
     trainings = [call(_train, name, runs[name], envs[0], samples, options)]
